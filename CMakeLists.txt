@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.20)
+project(hawser VERSION 0.1.0 DESCRIPTION "The speed of RDMA through something as simple as a socket" LANGUAGES CXX)
+
+option(HAWSER_TESTS "Build the tests, which need GoogleTest" OFF)
+option(HAWSER_WERROR "Treat warnings as errors" OFF)
+set(HAWSER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+                    $<$<BOOL:${HAWSER_WERROR}>:-Werror>
+                    # GCC 12 warns wrongly about std::string and std::variant when it optimises.
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+if(HAWSER_SANITIZE)
+  add_compile_options(-fsanitize=${HAWSER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  add_link_options(-fsanitize=${HAWSER_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(hawser ${library_sources})
+add_library(hawser::hawser ALIAS hawser)
+target_compile_features(hawser PUBLIC cxx_std_20)
+target_compile_options(hawser PRIVATE -fno-semantic-interposition)
+target_include_directories(hawser PRIVATE src PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(hawser PUBLIC PkgConfig::RDMA Threads::Threads PRIVATE fmt::fmt)
+set_target_properties(hawser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+if(HAWSER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace hawser {
+
+/// How long a call may wait: a duration (`1s`, counted anew by each call that is given it), a point in
+/// time, `forever`, or `no_wait`, which makes the call non-blocking.
+class Deadline {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// Never passes.
+  constexpr Deadline() noexcept = default;
+  template <class Rep, class Period>
+  constexpr Deadline(std::chrono::duration<Rep, Period> timeout) noexcept {
+    if (std::chrono::duration<double>(timeout) >= as_good_as_forever) return;
+    kind_ = Kind::timeout;
+    if (timeout.count() > 0) time_ = std::chrono::ceil<Clock::duration>(timeout);
+  }
+  constexpr Deadline(Clock::time_point time) noexcept : time_(time.time_since_epoch()), kind_(Kind::point) {}
+
+  /// A point `timeout` from now, for several calls to share.
+  static Deadline after(Deadline timeout) noexcept { return timeout.waits() ? timeout.expiry() : timeout; }
+  static constexpr Deadline non_blocking() noexcept {
+    Deadline deadline;
+    deadline.kind_ = Kind::no_wait;
+    return deadline;
+  }
+
+  /// False for `no_wait`.
+  constexpr bool waits() const noexcept { return kind_ != Kind::no_wait; }
+
+  /// When a wait that starts now must end. Only a duration reads the clock.
+  Clock::time_point expiry() const noexcept {
+    if (kind_ == Kind::forever) return Clock::time_point::max();
+    return kind_ == Kind::timeout ? Clock::now() + time_ : Clock::time_point(time_);
+  }
+
+ private:
+  enum class Kind : std::uint8_t { forever, timeout, point, no_wait };
+  static constexpr std::chrono::hours as_good_as_forever{24 * 365 * 100};
+
+  Clock::duration time_{};
+  Kind kind_ = Kind::forever;
+};
+
+inline constexpr Deadline forever{};
+/// The call answers `Errc::would_block` where it would have waited.
+inline constexpr Deadline no_wait = Deadline::non_blocking();
+
+}  // namespace hawser

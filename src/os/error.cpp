@@ -1,0 +1,35 @@
+#include <fmt/core.h>
+
+#include <hawser/error.hpp>
+
+namespace hawser {
+
+Error::Error(Errc code, std::string message)
+    : detail_(std::make_shared<const Detail>(Detail{code, std::move(message)})) {}
+
+Error::Error(std::errc code, std::string message) : Error(static_cast<Errc>(code), std::move(message)) {}
+
+Error Error::from_errno(std::string_view action, int number) {
+  return {static_cast<Errc>(number), fmt::format("{}: {}", action, std::generic_category().message(number))};
+}
+
+// The two details are never freed: other threads may still use them while the process exits.
+Error Error::would_block() noexcept {
+  static const auto* const detail = new Detail{Errc::would_block, "the call cannot finish without waiting"};
+  return Error(*detail);
+}
+
+Error Error::timed_out() noexcept {
+  static const auto* const detail = new Detail{Errc::timed_out, "the deadline passed"};
+  return Error(*detail);
+}
+
+Error Error::within(std::string_view context) const {
+  return {errc(), fmt::format("{}: {}", context, message())};
+}
+
+Exception::Exception(Error error) : std::system_error(error.code()), error_(std::move(error)) {}
+
+void throw_error(const Error& error) { throw Exception(error); }
+
+}  // namespace hawser

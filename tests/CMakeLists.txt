@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+
+# A test program made of every source file in a folder.
+function(hawser_test_program name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE hawser fmt::fmt GTest::gtest ${ARGN})
+endfunction()
