@@ -7,3 +7,6 @@ function(hawser_test_program name folder)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PRIVATE hawser fmt::fmt GTest::gtest ${ARGN})
 endfunction()
+
+# Needs an RDMA device, so it runs in the guests.
+hawser_test_program(verbs-tests verbs GTest::gtest_main)
