@@ -38,6 +38,7 @@ add_library(hawser ${library_sources})
 add_library(hawser::hawser ALIAS hawser)
 target_compile_features(hawser PUBLIC cxx_std_20)
 target_compile_options(hawser PRIVATE -fno-semantic-interposition)
+target_compile_definitions(hawser PRIVATE HAWSER_VERSION="${PROJECT_VERSION}")
 target_include_directories(hawser PRIVATE src PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                      $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(hawser PUBLIC PkgConfig::RDMA Threads::Threads PRIVATE fmt::fmt)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,13 @@ inline std::string folded(std::string_view text) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
   return word;
+}
+
+inline std::optional<bool> parse_switch(std::string_view text) {
+  const std::string word = folded(text);
+  if (word == "1" || word == "yes" || word == "true" || word == "on") return true;
+  if (word == "0" || word == "no" || word == "false" || word == "off") return false;
+  return std::nullopt;
 }
 
 }  // namespace hawser::os

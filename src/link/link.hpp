@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <hawser/bytes.hpp>
+#include <hawser/result.hpp>
+#include <hawser/transport.hpp>
+
+#include "link/record.hpp"
+
+// The seam between connections and transports. Nothing here blocks, and nothing on the data path allocates.
+
+namespace hawser::link {
+
+/// A link has two lanes each way, with separate windows, so unread data never holds up control records.
+enum class Lane : std::uint8_t { data, control };
+
+/// Who may be waiting: for a data record, for room in the data lane (or `delivered`), or for either in the
+/// control lane.
+enum class Party : std::uint8_t { receiver, sender, control };
+
+/// The sending end of a lane. One thread at a time uses it, while others use the rest of the link.
+class Outlet {
+ public:
+  /// The longest record that `reserve` takes.
+  std::size_t max_record() const { return max_record_; }
+
+  /// Room for one record, aligned to 8 bytes, or null. Before it refuses, it looks for returned credit and
+  /// sends whatever is held. A reservation that is never committed costs nothing.
+  virtual std::byte* reserve(std::size_t size) = 0;
+  /// Sends the first `used` bytes of the last reservation. Unless `more`, they and all before them go out
+  /// with no further call. On a link that has failed they are dropped.
+  virtual void commit(std::size_t used, Mark mark, bool more) = 0;
+  /// Sends some first part of `bytes` under a divisible mark, and returns its length: 0 for no room.
+  /// `more` applies to the last byte of `bytes`.
+  virtual std::size_t pour(ConstBytes bytes, Mark mark, bool more);
+  /// Sends an empty `Mark::end` record, for which the window always keeps room. Nothing follows it.
+  virtual void end() = 0;
+
+ protected:
+  explicit Outlet(std::size_t max_record) : max_record_(max_record) {}
+  ~Outlet() = default;
+
+ private:
+  std::size_t max_record_;
+};
+
+/// The receiving end of a lane. One thread at a time uses it, while others use the rest of the link.
+class Inlet {
+ public:
+  /// The oldest record, which stays where it is until `release`. With none in hand it looks for more, for
+  /// all parties, and sends what the link was merging. Called again before `release`, it gives the same.
+  /// A link that has to copy anyway may put a divisible record at the start of `destination`.
+  virtual Record peek(Bytes destination) = 0;
+  virtual void release() = 0;
+
+ protected:
+  ~Inlet() = default;
+};
+
+/// What a link tells its connection, from any thread and under any lock of its own. Neither call comes
+/// back into the link.
+class Host {
+ public:
+  /// That party may be able to progress. Due whenever one thread finds something for another.
+  virtual void notify(Party party) = 0;
+  /// The link is dead; whatever arrived before can still be peeked. The code is `connection_reset`
+  /// (whichever way the peer, its host or the device went) or `protocol`. Only the first call counts.
+  virtual void fail(const Error& error) = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+struct Counts {
+  std::uint64_t work_requests = 0;
+  std::uint64_t bytes_sent_without_copy = 0;
+};
+
+/// Carries records to one peer. Any thread may call it. Destroying it ends it as `shut` does.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  /// Called once, on the service thread, before anything below. `host` outlives the link.
+  virtual void start(Host& host) = 0;
+  virtual Outlet& outlet(Lane lane) = 0;
+  virtual Inlet& inlet(Lane lane) = 0;
+
+  /// The same for the link's whole life. Sleepers of all parties share it.
+  virtual int descriptor() const = 0;
+  /// Prepares for `party` to sleep; the caller looks once more before it does. Takes in what made
+  /// `descriptor` readable and sends what the link was merging. From here on, anything new for that party
+  /// or for `Party::control` makes `descriptor` readable or, where another thread takes it in, is notified.
+  ///
+  /// The service thread arms `Party::control` within milliseconds of `descriptor` turning readable, so
+  /// that is also where a link does what must happen while the program is elsewhere.
+  virtual void arm(Party party) = 0;
+
+  /// Sends whatever is held, and says whether the peer's host holds every record committed so far. A link
+  /// may notify `Party::sender` when that changes; it is asked again on a timer in any case.
+  virtual bool delivered() = 0;
+  /// Asks the peer's host, not its program, for a sign of life. True if one came since the last call.
+  virtual bool probe() = 0;
+  /// Stops all traffic, so that the peer's link fails promptly. What it holds already it keeps, and records
+  /// that have arrived here can still be peeked. Other threads may be in calls. May be repeated.
+  virtual void shut() = 0;
+
+  /// All but `passed_over`.
+  virtual Path path() const = 0;
+  virtual Counts counts() const = 0;
+};
+
+}  // namespace hawser::link

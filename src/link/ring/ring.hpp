@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "link/record.hpp"
+
+// The layout of a lane's ring and the arithmetic of its credit. No memory is touched here.
+//
+// A record is a header and a payload, padded to 8 bytes. Positions count bytes since the start. A record
+// that begins before `capacity` runs on into an overhang, and the next begins where it would have had the
+// first wrapped: so every record is contiguous and no room is lost to the wrap.
+
+namespace hawser::link::ring {
+
+struct Header {
+  std::uint32_t size = 0;
+  Mark mark = Mark::none;
+};
+
+constexpr std::size_t footprint(std::size_t payload) {
+  return sizeof(Header) + ((payload + 7) & ~std::size_t{7});
+}
+
+/// Kept free for the end record, and for the empty header that follows the newest record.
+inline constexpr std::size_t kept_free = 2 * sizeof(Header);
+
+struct Geometry {
+  explicit constexpr Geometry(std::size_t window_size)
+      : window(window_size),
+        max_record(std::min<std::size_t>(window / 4, 32 << 10) & ~std::size_t{7}),
+        report_every(window / 8),
+        capacity(footprint(window + report_every + framing()) + kept_free) {}
+
+  /// The memory that the ring needs, overhang included.
+  constexpr std::size_t bytes() const { return capacity + footprint(max_record); }
+
+  std::size_t window;
+  std::size_t max_record;
+  std::size_t report_every;
+  /// More than the window, so that a message of the window's size fits though the reader reports late.
+  std::size_t capacity;
+
+ private:
+  constexpr std::size_t framing() const { return 2 * sizeof(Header) * (window / max_record) + 512; }
+};
+
+/// The control lane's window, given the data lane's.
+constexpr std::size_t control_window(std::size_t data_window) {
+  return std::clamp<std::size_t>(data_window / 4, 4 << 10, 64 << 10);
+}
+
+class Cursor {
+ public:
+  explicit Cursor(const Geometry& geometry) : capacity_(geometry.capacity) {}
+
+  std::uint64_t position() const { return position_; }
+  /// Where in the ring the record at `position` begins.
+  std::size_t offset() const { return offset_; }
+  std::size_t capacity() const { return capacity_; }
+
+  void advance(std::size_t payload) {
+    position_ += footprint(payload);
+    offset_ += footprint(payload);
+    if (offset_ >= capacity_) offset_ -= capacity_;
+  }
+
+ private:
+  std::uint64_t position_ = 0;
+  std::size_t offset_ = 0;
+  std::size_t capacity_;
+};
+
+class Writer : public Cursor {
+ public:
+  explicit Writer(const Geometry& geometry) : Cursor(geometry), limit_(capacity() - kept_free) {}
+
+  bool fits(std::size_t payload) const { return position() + footprint(payload) <= limit_; }
+
+  /// Takes the reader's position. False if no honest reader could be there.
+  [[nodiscard]] bool credit(std::uint64_t released) {
+    if (released > position()) return false;
+    limit_ = std::max(limit_, released + capacity() - kept_free);
+    return true;
+  }
+
+ private:
+  std::uint64_t limit_;
+};
+
+class Reader : public Cursor {
+ public:
+  explicit Reader(const Geometry& geometry)
+      : Cursor(geometry), report_every_(geometry.report_every), max_record_(geometry.max_record) {}
+
+  /// Whether a header from the peer keeps its record inside the ring.
+  bool plausible(Header header) const { return header.size <= max_record_; }
+
+  std::uint64_t unreported() const { return position() - reported_; }
+  bool report_due() const { return unreported() >= report_every_; }
+  /// The position to tell the writer.
+  std::uint64_t report() { return reported_ = position(); }
+
+ private:
+  std::uint64_t reported_ = 0;
+  std::size_t report_every_;
+  std::size_t max_record_;
+};
+
+}  // namespace hawser::link::ring
