@@ -65,7 +65,8 @@ class Request {
 class ReceiveRequest : public Request<ReceiveRequest, ibv_recv_wr> {
  public:
   /// With no room, it can still take the immediate data of a write.
-  explicit ReceiveRequest(Slice room = {}) noexcept : Request(room) {}
+  ReceiveRequest() noexcept : Request({}) {}
+  explicit ReceiveRequest(Slice room) noexcept : Request(room) {}
 };
 
 /// One operation for the send queue. It gives no completion unless it is `signalled` or fails.

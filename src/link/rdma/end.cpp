@@ -1,0 +1,120 @@
+#include "link/rdma/end.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "os/try.hpp"
+
+namespace hawser::link::rdma {
+namespace {
+
+enum class Tag { send_window = 1, receive_window, depth, address, key, queue_pair, sequence };
+
+constexpr std::uint32_t min_depth = 8;
+constexpr std::uint32_t max_depth = 16384;
+// On mlx5 this much fills a 256-byte request, which the processor can push with the doorbell.
+constexpr std::uint32_t wanted_inline = 220;
+// The send window is mirrored in pinned memory here, so a peer cannot have it at any size that it likes.
+constexpr std::size_t max_unasked_window = 16 << 20;
+
+// A device may refuse a depth that it advertises, as when requests are large or lockable memory is short.
+Result<void> create_queues(End& end, const verbs::ProtectionDomain& domain, std::uint32_t wanted) {
+  const ibv_device_attr& limits = domain.device().attributes();
+  end.depth =
+      std::max(min_depth, std::min<std::uint32_t>(wanted, std::min(limits.max_qp_wr, limits.max_cqe / 2)));
+  for (;; end.depth = std::max(end.depth / 2, min_depth)) {
+    const auto queue = verbs::CompletionQueue::create(domain.device(), 2 * end.depth, end.channel);
+    const auto pair =
+        queue ? verbs::QueuePair::create(
+                    domain, *queue, *queue,
+                    {.send_depth = end.depth, .receive_depth = end.depth, .inline_size = wanted_inline})
+              : queue.error();
+    if (pair) {
+      end.completions = *queue;
+      end.queue_pair = *pair;
+      return queue->arm();
+    }
+    if (end.depth == min_depth) return pair.error();
+  }
+}
+
+}  // namespace
+
+os::Fields Details::encode() const {
+  os::Fields fields;
+  fields.add_number(Tag::send_window, windows.send).add_number(Tag::receive_window, windows.receive);
+  fields.add_number(Tag::depth, depth)
+      .add_number(Tag::address, inbound.address)
+      .add_number(Tag::key, inbound.key);
+  return fields.add_number(Tag::queue_pair, queue_pair).add_number(Tag::sequence, sequence);
+}
+
+Result<Details> Details::decode(const os::Fields& fields) {
+  bool sound = true;
+  const auto within = [&]<class Number>(Tag tag, Number least, Number most) {
+    const auto value = fields.number(tag);
+    sound = sound && value && *value >= least && *value <= most;
+    return static_cast<Number>(value.value_or(0));
+  };
+  const Details details{
+      {within(Tag::send_window, min_window, max_window), within(Tag::receive_window, min_window, max_window)},
+      within(Tag::depth, min_depth, max_depth),
+      {within(Tag::address, std::uint64_t{0}, UINT64_MAX), within(Tag::key, 0U, UINT32_MAX)},
+      within(Tag::queue_pair, 0U, UINT32_MAX),
+      within(Tag::sequence, 0U, UINT32_MAX)};
+  if (!sound) return Error(Errc::protocol, "the peer's queue-pair details are incomplete or out of range");
+  return details;
+}
+
+Result<std::unique_ptr<End>> End::create(const verbs::Port& port, const Pairing& pairing, Windows wanted,
+                                         const Settings& settings) {
+  HAWSER_LET(device, shared_device(port.device));
+  HAWSER_LET(domain, verbs::ProtectionDomain::create(device));
+  HAWSER_LET(wakeups, verbs::CompletionChannel::create(device));
+  auto end = std::make_unique<End>(
+      End{.port = port, .pairing = pairing, .sequence = std::random_device()(), .channel = wakeups});
+  HAWSER_TRY(create_queues(*end, domain, settings.queue_depth));
+
+  const std::size_t own_window = settings.window.value_or(default_window);
+  wanted = {std::min(wanted.send, std::max(own_window, max_unasked_window)),
+            std::min(wanted.receive, own_window)};
+  HAWSER_LET(pinned, Rings::allocate(domain, wanted, 2 * end->depth, !settings.window));
+  end->rings = pinned;
+  end->inbox = std::make_unique<Inbox>(device, end->queue_pair);
+  return end;
+}
+
+Details End::details() const {
+  return {rings.windows, depth, rings.inbound.remote(), queue_pair.number(), sequence};
+}
+
+void End::meet(const Details& theirs) {
+  peer = theirs;
+  rings.windows = {std::min(rings.windows.send, theirs.windows.receive),
+                   std::min(rings.windows.receive, theirs.windows.send)};
+}
+
+Result<void> End::judge(const Inbox::Event& event) const {
+  if (const auto* error = std::get_if<Error>(&event)) return *error;
+  if (const auto* managed = std::get_if<verbs::CmEvent>(&event)) {
+    const bool harmless =
+        managed->type == RDMA_CM_EVENT_ESTABLISHED || managed->type == RDMA_CM_EVENT_ADDR_CHANGE ||
+        managed->type == RDMA_CM_EVENT_TIMEWAIT_EXIT || managed->type == RDMA_CM_EVENT_CONNECT_REQUEST;
+    return harmless ? Result<void>() : managed->error();
+  }
+  switch (const auto& reported = std::get<verbs::DeviceEvent>(event); reported.type) {
+    case IBV_EVENT_COMM_EST:
+      return id ? id.notify_established() : Result<void>();
+    case IBV_EVENT_DEVICE_FATAL:
+    case IBV_EVENT_CQ_ERR:
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+      return Error(Errc::connection_reset, fmt::format("{} reports: {}", port.device, reported.text()));
+    default:
+      return {};
+  }
+}
+
+}  // namespace hawser::link::rdma

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <hawser/verbs.hpp>
+
+#include "link/rdma/devices.hpp"
+#include "link/rdma/pairing.hpp"
+#include "link/rdma/rings.hpp"
+
+namespace hawser::link::rdma {
+
+/// 4.096 us times two to this power is half a second, which rides out a congested fabric. Seven tries take
+/// about four seconds; a peer that was killed is noticed sooner by other means.
+inline constexpr std::uint8_t ack_timeout = 17;
+
+/// What an end must know of the other, beyond its port.
+struct Details {
+  static Result<Details> decode(const os::Fields& fields);
+  os::Fields encode() const;
+
+  Windows windows;
+  std::uint32_t depth = 0;  ///< The receives that it has posted.
+  verbs::RemoteAddress inbound;
+  std::uint32_t queue_pair = 0;
+  std::uint32_t sequence = 0;  ///< Of its first packet.
+};
+
+/// The device's objects behind one end of a link. Each link has a protection domain of its own, so a peer
+/// that guesses keys reaches nothing else.
+struct End {
+  static Result<std::unique_ptr<End>> create(const verbs::Port& port, const Pairing& pairing, Windows wanted,
+                                             const Settings& settings);
+
+  Details details() const;
+  /// Takes the peer's details, and the smaller of each window.
+  void meet(const Details& theirs);
+  /// iWARP has no immediate data, so there a notice is a send.
+  bool has_immediates() const { return port.fabric != verbs::Fabric::iwarp; }
+  /// The failure that an event means, if any.
+  Result<void> judge(const Inbox::Event& event) const;
+
+  verbs::Port port;
+  Pairing pairing;
+  std::uint32_t depth = 0;  ///< Of each of the two queues.
+  std::uint32_t sequence = 0;
+  Details peer;
+
+  // The queue pair goes before the memory that it uses.
+  Rings rings;
+  verbs::CompletionChannel channel;
+  verbs::CompletionQueue completions;
+  verbs::QueuePair queue_pair;
+  verbs::CmId id;  ///< Empty unless the pairing uses the connection manager.
+  std::unique_ptr<Inbox> inbox;
+};
+
+}  // namespace hawser::link::rdma

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "link/rdma/lane.hpp"
+#include "link/rdma/receive_queue.hpp"
+#include "link/rdma/transmitter.hpp"
+
+namespace hawser::link::rdma {
+
+/// Drives one queue pair for any number of threads: takes in completions, and posts what they allow.
+///
+/// The completion queue is always armed, or its event waits in the channel. So whatever is left waiting for
+/// a completion makes the link's descriptor readable, and the service thread comes for it.
+class Traffic {
+ public:
+  /// `on_failure` runs after the first failure.
+  Traffic(const End& end, service::Task& on_failure);
+  void start(Host& host) { host_ = &host; }
+  LaneState& lane(Lane which) { return lanes_[static_cast<std::size_t>(which)]; }
+
+  /// Sends what is committed and the credit that is due.
+  void push();
+  /// The same, unless the device is busy and the records are small: they then go with the next completion,
+  /// or on a short timer.
+  void push_or_merge();
+  /// Takes in completions, unless another thread is doing so, and sends what was being merged.
+  void look();
+  /// The same without fail, after taking the channel's event.
+  void arm();
+
+  bool delivered();
+  /// Asks for a sign of life, and gives the count of those so far.
+  std::uint64_t probe();
+  std::uint64_t work_requests() const { return transmitter_.work_requests(); }
+
+  /// Ends all posting. The first failure is kept.
+  void fail(const Error& error);
+  std::optional<Error> failure();
+  /// Once the queue pair has stopped: makes every record that reached our memory visible.
+  void salvage();
+
+ private:
+  enum class Patience : bool { skip_if_taken, wait };
+
+  void sweep();
+  void poll(Patience patience);
+  void take_in(std::span<const verbs::Completion> completions);
+  void take_notice(const verbs::Completion& completion);
+  void look_for_deposits();
+  void extend(LaneState& state, std::uint64_t arrived);
+  void pump();
+  void fail_locked(const Error& error);
+
+  const End& end_;
+  service::Task& on_failure_;
+  Host* host_ = nullptr;
+  std::array<LaneState, 2> lanes_;
+
+  // Keeps completions in order. It is apart from `mutex_`, and taken first, so that a receiver that polls
+  // in vain never holds up a sender.
+  alignas(64) std::mutex polling_;
+  std::atomic<unsigned> merged_{0};  // Records that wait for a completion. Written under `mutex_`.
+
+  alignas(64) std::mutex mutex_;
+  Transmitter transmitter_;
+  ReceiveQueue receives_;
+  std::uint64_t signs_of_life_ = 0;
+  std::optional<Error> failure_;
+  std::chrono::microseconds sweep_delay_{0};  // Zero while `sweeper_` is not due.
+  service::Task sweeper_{[this] { sweep(); }};
+};
+
+}  // namespace hawser::link::rdma

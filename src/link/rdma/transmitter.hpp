@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "link/rdma/lane.hpp"
+#include "link/rdma/send_queue.hpp"
+
+namespace hawser::link::rdma {
+
+/// Decides what to post: records, credit and probes, within three separate bounds. Ring credit is the
+/// outlets' affair; here are the send slots and the peer's receives. One thread at a time uses it.
+class Transmitter {
+ public:
+  Transmitter(const End& end, LaneState& data, LaneState& control);
+
+  /// Posts all that is due and can go. What cannot is retried after the completion that it waits for.
+  Result<void> pump();
+  /// Whether small data records should wait, and share a request with those that follow. If so, a
+  /// completion is on its way.
+  bool busy() const;
+  /// Whether `pump` left data records behind.
+  bool stalled() const {
+    return lanes_[0].announced < lanes_[0].shared.committed.load(std::memory_order_relaxed);
+  }
+
+  /// Takes the credit in a notice. False if no honest peer could have sent it.
+  [[nodiscard]] bool take_credit(const Notice& notice);
+  void receives_replenished(std::uint32_t count) { receives_owed_ += count; }
+  /// True if that was a probe: the peer's host has answered, and holds all that was posted before it.
+  bool complete(std::uint64_t id);
+
+  void want_probe() { probe_wanted_ = probe_id_ == 0; }
+  /// Whether the peer's host holds every committed record. If not, `pump` works towards that.
+  bool seek_delivery();
+  std::uint64_t work_requests() const { return queue_.posted(); }
+
+ private:
+  struct Progress {
+    explicit Progress(LaneState& state) : shared(state), written(state.out.geometry) {}
+    LaneState& shared;
+    ring::Cursor written;
+    std::uint64_t announced = 0;
+    std::uint64_t deposited = 0;
+  };
+
+  void send(Progress& lane);
+  void deposit(Progress& lane);
+  void probe();
+  verbs::SendRequest write_next(Progress& lane, std::uint64_t committed);
+  void announce(Progress& lane, verbs::SendRequest write, bool has_bytes);
+  bool has_slots(std::uint64_t count) const;
+  std::uint64_t discoverable() const;
+
+  const End& end_;
+  SendQueue queue_;
+  std::array<Progress, 2> lanes_;
+  std::uint32_t peer_receives_;
+  std::uint32_t receives_owed_ = 0;
+  std::uint64_t unanswered_ = 0;  // Writes since the peer last sent data.
+
+  // These count the bytes of both lanes together.
+  std::uint64_t sought_ = 0;
+  std::uint64_t probed_ = 0;
+  std::uint64_t confirmed_ = 0;
+  std::uint64_t probe_id_ = 0;  // 0 unless one is outstanding.
+  bool probe_wanted_ = false;
+};
+
+}  // namespace hawser::link::rdma
