@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "link/link.hpp"
+#include "link/ring/ring.hpp"
+
+// What travels on the socket. docs/tcp.md describes it.
+
+namespace hawser::link::tcp {
+
+enum class Kind : std::uint8_t {
+  record = 1,   ///< `value` bytes follow.
+  credit = 2,   ///< The lane may send `value` more bytes.
+  starved = 3,  ///< The lane has more to send and no credit for it.
+  sync = 4,     ///< Asks for a receipt.
+  receipt = 5,  ///< `value` records, modulo 2^32, have arrived in all.
+  nothing = 6,  ///< Makes the peer's kernel answer.
+};
+
+struct Frame {
+  std::uint32_t value = 0;
+  Kind kind = Kind::nothing;
+  Lane lane = Lane::data;
+  std::uint16_t mark = 0;
+};
+static_assert(sizeof(Frame) == 8);
+
+/// A lane's window, which may grow from the first size to the second.
+struct WindowRange {
+  std::size_t initial = 0;
+  std::size_t largest = 0;
+
+  WindowRange of(Lane lane) const {
+    return lane == Lane::data ? *this : WindowRange{ring::control_window(initial), largest};
+  }
+  std::size_t max_record() const { return ring::Geometry(initial).max_record; }
+};
+
+/// The credit that a window of this size stands for.
+constexpr std::size_t credit_for(std::size_t window) { return ring::Geometry(window).capacity; }
+
+template <class T>
+struct PerLane {
+  T data;
+  T control;
+
+  T& operator[](Lane lane) { return lane == Lane::data ? data : control; }
+  const T& operator[](Lane lane) const { return lane == Lane::data ? data : control; }
+};
+
+inline constexpr std::array lanes{Lane::data, Lane::control};
+
+}  // namespace hawser::link::tcp

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+
+#include "link/tcp/outbound.hpp"
+#include "link/tcp/receive_window.hpp"
+#include "link/tcp/record_queue.hpp"
+
+namespace hawser::link::tcp {
+
+/// Everything that is read from the socket. Whichever thread reads does so for all: credit guarantees every
+/// record a place, so the stream never stalls behind one that nobody wants yet. Any thread may call.
+class Inbound {
+ public:
+  Inbound(const Socket& socket, Host& host, Outbound& outbound, WindowRange window);
+
+  /// As in `Inlet`.
+  Record peek(Lane lane, Bytes destination);
+  void release(Lane lane);
+
+  /// Empties the socket, but for a large record that its own reader is busy taking.
+  void take_in();
+  /// Empties the socket for the last time, and tells the peer how much has arrived.
+  void stop();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct LaneState {
+    explicit LaneState(WindowRange range) : window(range), max_record(range.max_record()) {}
+
+    ReceiveWindow window;
+    std::size_t max_record;
+    RecordQueue queue;
+    RecordQueue::Entry lent;
+    bool lent_from_queue = false;
+    Clock::time_point read_directly;
+  };
+
+  /// What a read has found that somebody must hear of.
+  struct News {
+    PerLane<bool> records{};
+    PerLane<bool> room{};
+    bool sync = false;
+  };
+
+  // These need the lock.
+  bool lend_from_queue(LaneState& lane);
+  bool left_to_its_reader(std::optional<Lane> reader) const;
+  bool read(std::optional<Lane> reader, Bytes destination);
+  void parse(ConstBytes bytes);
+  void begin_frame();
+  void begin_record();
+  void queued(std::size_t count);
+  std::size_t advance(std::size_t count);
+  void spread_news(std::optional<Lane> reader);
+  void return_credit(Lane lane);
+  void fail(const Error& error);
+  void reject(std::string_view what);
+
+  Mark mark() const { return static_cast<Mark>(frame_.mark); }
+
+  const Socket& socket_;
+  Host& host_;
+  Outbound& outbound_;
+
+  FairMutex mutex_;
+  PerLane<LaneState> lanes_;
+  std::unique_ptr<std::byte[]> staging_;
+  Frame frame_;
+  std::size_t header_bytes_ = 0;  // Of `frame_`, while it is incomplete.
+  std::size_t payload_left_ = 0;
+  std::uint32_t records_ = 0;
+  bool expect_large_ = false;
+  bool ended_ = false;
+  News news_;
+};
+
+}  // namespace hawser::link::tcp

@@ -1,0 +1,270 @@
+#include "link/tcp/outbound.hpp"
+
+#include <cstring>
+
+#include "link/settings.hpp"
+
+namespace hawser::link::tcp {
+namespace {
+
+/// From this size on, a record is cheaper to hand to the kernel where it lies than to gather with others.
+constexpr std::size_t least_direct = 16 << 10;
+/// What the socket leaves of a frame has to be copied, which limits its size.
+constexpr std::size_t longest_frame = 256 << 10;
+constexpr std::size_t frames_per_write = 4;
+constexpr std::size_t most_merged = 60 << 10;
+
+/// Takes a whole default window, however small the socket's own buffer is.
+constexpr std::size_t data_limit = credit_for(default_window);
+constexpr std::size_t control_limit = data_limit + (32 << 10);
+/// Each lane may have reserved a record just before the other filled the buffer.
+constexpr std::size_t buffer_size = control_limit + 2 * ring::footprint(32 << 10) + 1024;
+static_assert(longest_frame + sizeof(Frame) <= data_limit);
+
+Frame record_frame(Lane lane, std::size_t size, Mark mark) {
+  return {static_cast<std::uint32_t>(size), Kind::record, lane, static_cast<std::uint16_t>(mark)};
+}
+
+iovec part(ConstBytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
+
+}  // namespace
+
+Outbound::Outbound(const Socket& socket, Host& host, WindowRange peer_window)
+    : socket_(socket),
+      host_(host),
+      most_credit_(credit_for(peer_window.largest)),
+      credit_{credit_for(peer_window.initial), credit_for(peer_window.of(Lane::control).initial)},
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(buffer_size)) {}
+
+std::size_t Outbound::room(Lane lane) const {
+  const std::size_t limit = lane == Lane::data ? data_limit : control_limit;
+  return limit - std::min(limit, held());
+}
+
+void Outbound::send(Lane lane, ConstBytes record, Mark mark, bool more) {
+  const std::lock_guard lock(mutex_);
+  if (record.size() >= least_direct && !more && write_records(lane, record, mark) > 0) return;
+  buffer_record(lane, record, mark, more);
+}
+
+std::size_t Outbound::pour(Lane lane, ConstBytes bytes, Mark mark, bool more) {
+  constexpr std::size_t framing = frames_per_write * sizeof(Frame) + ring::kept_free;
+  const std::lock_guard lock(mutex_);
+  if (!has_credit(lane, 1) || broken()) return 0;
+  const std::size_t usable = credit(lane) & ~std::size_t{7};
+  if (bytes.size() >= least_direct && usable >= least_direct + framing) {
+    const std::size_t size = std::min(bytes.size(), usable - framing);
+    if (const std::size_t taken = write_records(lane, bytes.first(size), mark); taken > 0) {
+      uncopied_.add(taken - std::min(taken, held()));
+      return taken;
+    }
+  }
+  const std::size_t space = std::min(usable - ring::kept_free, room(lane));
+  if (space <= sizeof(Frame)) return 0;
+  const std::size_t size = std::min(bytes.size(), space - sizeof(Frame));
+  buffer_record(lane, bytes.first(size), mark, more && size == bytes.size());
+  return size;
+}
+
+void Outbound::refuse(Lane lane, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  if (!has_credit(lane, size) && !std::exchange(told_starved_[lane], true)) owed_.starved[lane] = true;
+  write_held();
+}
+
+void Outbound::flush() {
+  const std::lock_guard lock(mutex_);
+  if (!blocked_) write_held();
+}
+
+void Outbound::end_burst() {
+  burst_.interrupt();
+  if (merging_.load(std::memory_order_relaxed)) flush();
+}
+
+void Outbound::send_receipt(std::uint32_t records) {
+  const std::lock_guard lock(mutex_);
+  owed_.receipt = records;
+  write_held();
+}
+
+void Outbound::send_nothing() {
+  const std::lock_guard lock(mutex_);
+  if (blocked_ || broken()) return;
+  append(Frame{});
+  write_held();
+}
+
+bool Outbound::take_credit(Lane lane, std::size_t credit) {
+  // Credit can come back for a write that another thread is still in, and has yet to count.
+  constexpr std::size_t uncounted = frames_per_write * ring::footprint(longest_frame);
+  if (this->credit(lane) + credit > most_credit_ + uncounted) return false;
+  credit_[lane].fetch_add(credit, std::memory_order_relaxed);
+  return true;
+}
+
+bool Outbound::take_receipt(std::uint32_t records) {
+  const std::lock_guard lock(mutex_);
+  if (records - records_receipted_ > records_ - records_receipted_) return false;
+  records_receipted_ = records;
+  return true;
+}
+
+bool Outbound::delivered(bool direct) {
+  const std::lock_guard lock(mutex_);
+  write_held();
+  if (confirm(direct)) return true;
+  // On a direct path too, since the peer's kernel may put off its acknowledgement for 40 ms.
+  if (std::exchange(records_asked_about_, records_) != records_) {
+    owed_.sync = true;
+    write_held();
+  }
+  return false;
+}
+
+bool Outbound::stop(bool direct) {
+  const std::lock_guard lock(mutex_);
+  const bool complete = confirm(direct);
+  stopped_ = true;
+  broken_.store(true, std::memory_order_relaxed);
+  held_.store(0, std::memory_order_relaxed);
+  return complete;
+}
+
+bool Outbound::confirm(bool direct) {
+  if (!acknowledged_ && direct && !stopped_ && written_ >= end_of_records_) {
+    acknowledged_ = socket_.unacknowledged() <= written_ - end_of_records_;
+  }
+  return acknowledged_ || records_receipted_ == records_;
+}
+
+void Outbound::append(ConstBytes bytes) {
+  if (bytes.empty()) return;
+  std::memcpy(buffer_.get() + held(), bytes.data(), bytes.size());
+  held_.store(held() + bytes.size(), std::memory_order_relaxed);
+}
+
+// What does not fit stays owed: the buffer is then far from empty, so another write will follow.
+void Outbound::append_owed() {
+  if (held() > control_limit) return;
+  for (const Lane lane : lanes) {
+    if (unsent_grant(lane) > 0) {
+      const std::size_t credit = grants_[lane].exchange(0, std::memory_order_relaxed);
+      append(Frame{static_cast<std::uint32_t>(credit), Kind::credit, lane});
+    }
+    if (owed_.starved[lane]) append(Frame{0, Kind::starved, lane});
+  }
+  if (owed_.sync) append(Frame{0, Kind::sync});
+  if (owed_.receipt) append(Frame{*owed_.receipt, Kind::receipt});
+  owed_ = {};
+}
+
+void Outbound::count_record(Lane lane, std::size_t size) {
+  credit_[lane].fetch_sub(ring::footprint(size), std::memory_order_relaxed);
+  told_starved_[lane] = false;
+  acknowledged_ = false;
+  ++records_;
+}
+
+void Outbound::buffer_record(Lane lane, ConstBytes record, Mark mark, bool more) {
+  count_record(lane, record.size());
+  if (broken()) {
+    end_of_records_ = UINT64_MAX;
+    return;
+  }
+  append(record_frame(lane, record.size(), mark));
+  append(record);
+  end_of_records_ = written_ + held();
+  if (blocked_) return;
+  if (held() >= most_merged) return write_held();
+  if (more) return;
+  if (lane == Lane::control || mark == Mark::end) return write_held();
+  if (merging_.load(std::memory_order_relaxed)) return burst_.note_merged();
+  if (!burst_.continues()) return write_held();
+  merging_.store(true, std::memory_order_relaxed);
+  if (!std::exchange(timer_set_, true)) task_.run_after(Burst::longest_hold);
+}
+
+// Offers the socket what is held and then `bytes`, as frames. Returns the length of the frames that it began.
+std::size_t Outbound::write_records(Lane lane, ConstBytes bytes, Mark mark) {
+  if (broken()) return 0;
+  append_owed();
+  std::array<Frame, frames_per_write> frames;
+  std::array<iovec, 1 + 2 * frames_per_write> parts{part({buffer_.get(), held()})};
+  std::size_t count = 0;
+  for (ConstBytes rest = bytes; !rest.empty() && count < frames.size(); ++count) {
+    const std::size_t size = std::min(rest.size(), longest_frame);
+    frames[count] = record_frame(lane, size, mark);
+    parts[1 + 2 * count] = part(bytes_of(std::as_const(frames[count])));
+    parts[2 + 2 * count] = part(rest.first(size));
+    rest = rest.after(size);
+  }
+
+  std::size_t sent = write(std::span(parts).first(1 + 2 * count));
+  std::size_t taken = 0;
+  for (const Frame& frame : std::span(frames).first(count)) {
+    if (sent == 0) break;
+    for (const ConstBytes piece : {ConstBytes(bytes_of(frame)), bytes.after(taken).first(frame.value)}) {
+      const std::size_t gone = std::min(sent, piece.size());
+      append(piece.after(gone));
+      sent -= gone;
+    }
+    count_record(lane, frame.value);
+    taken += frame.value;
+    end_of_records_ = written_ + held();
+  }
+  if (held() == 0) {
+    write_held();  // What was owed and found no room.
+  } else {
+    set_blocked(true);
+  }
+  return taken;
+}
+
+// The first part is what is held. Returns how many bytes the socket took beyond that.
+std::size_t Outbound::write(std::span<iovec> parts) {
+  merging_.store(false, std::memory_order_relaxed);
+  const ssize_t answer = socket_.send(parts);
+  if (answer < 0 && errno != EAGAIN) {
+    broken_.store(true, std::memory_order_relaxed);
+    held_.store(0, std::memory_order_relaxed);
+  }
+  if (answer <= 0) return 0;
+  burst_.note_written();
+  const auto sent = static_cast<std::size_t>(answer);
+  written_ += sent;
+  const std::size_t of_held = std::min(sent, held());
+  held_.store(held() - of_held, std::memory_order_relaxed);
+  std::memmove(buffer_.get(), buffer_.get() + of_held, held());
+  if (blocked_) {
+    host_.notify(Party::sender);
+    host_.notify(Party::control);
+  }
+  return sent - of_held;
+}
+
+void Outbound::write_held() {
+  // Frames may have come to be owed while the buffer was full, or during the write.
+  while (!broken()) {
+    append_owed();
+    if (held() == 0) break;
+    iovec whole = part({buffer_.get(), held()});
+    write({&whole, 1});
+    if (held() > 0) break;
+  }
+  set_blocked(held() > 0);
+}
+
+void Outbound::set_blocked(bool blocked) {
+  if (blocked && !blocked_) task_.run_when_writable(socket_.descriptor());
+  blocked_ = blocked;
+}
+
+void Outbound::on_service_thread() {
+  const std::lock_guard lock(mutex_);
+  timer_set_ = false;
+  if (blocked_ || merging_.load(std::memory_order_relaxed)) write_held();
+  if (blocked_) task_.run_when_writable(socket_.descriptor());
+}
+
+}  // namespace hawser::link::tcp

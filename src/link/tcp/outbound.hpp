@@ -1,0 +1,118 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "link/tcp/burst.hpp"
+#include "link/tcp/fair_mutex.hpp"
+#include "link/tcp/frame.hpp"
+#include "link/tcp/socket.hpp"
+#include "os/counter.hpp"
+#include "service/task.hpp"
+
+namespace hawser::link::tcp {
+
+/// Everything that is written to the socket. What the socket does not take waits in a bounded buffer, which
+/// always ends on a frame's boundary, and the service thread sends it later. Any thread may call.
+///
+/// A failed write only makes it `broken`: the reading side reports the failure, after what had arrived.
+class Outbound {
+ public:
+  Outbound(const Socket& socket, Host& host, WindowRange peer_window);
+
+  /// Whether credit and buffer allow a record of `size` bytes.
+  bool fits(Lane lane, std::size_t size) const {
+    return has_credit(lane, size) && sizeof(Frame) + size <= room(lane);
+  }
+  /// Sends a record that fits, or an `end`.
+  void send(Lane lane, ConstBytes record, Mark mark, bool more);
+  /// As `Outlet::pour`, with the credit in hand.
+  std::size_t pour(Lane lane, ConstBytes bytes, Mark mark, bool more);
+  /// A record of `size` bytes does not fit: sends what is held, and tells the peer if credit is what it
+  /// lacks.
+  void refuse(Lane lane, std::size_t size);
+
+  void flush();
+  /// Sends what was held only in the hope of company.
+  void end_burst();
+
+  /// Credit for the peer, which leaves with the next write.
+  void grant(Lane lane, std::size_t credit) { grants_[lane].fetch_add(credit, std::memory_order_relaxed); }
+  std::size_t unsent_grant(Lane lane) const { return grants_[lane].load(std::memory_order_relaxed); }
+  void send_receipt(std::uint32_t records);
+  void send_nothing();
+
+  /// What the peer says. False if no honest peer would.
+  [[nodiscard]] bool take_credit(Lane lane, std::size_t credit);
+  [[nodiscard]] bool take_receipt(std::uint32_t records);
+
+  /// Whether the peer has every record; if that is not known, it asks. `direct` says that the socket's other
+  /// end is the peer's own, so that the kernel's acknowledgement will do.
+  bool delivered(bool direct);
+  /// Writes nothing from here on. True if every record was delivered.
+  bool stop(bool direct);
+
+  bool broken() const { return broken_.load(std::memory_order_relaxed); }
+  std::uint64_t bytes_sent_without_copy() const { return uncopied_.get(); }
+
+ private:
+  /// Frames other than records. Each stands for all earlier ones of its kind, so they cannot pile up.
+  struct Owed {
+    PerLane<bool> starved{};
+    bool sync = false;
+    std::optional<std::uint32_t> receipt;
+  };
+
+  std::size_t credit(Lane lane) const { return credit_[lane].load(std::memory_order_relaxed); }
+  bool has_credit(Lane lane, std::size_t size) const {
+    return ring::footprint(size) + ring::kept_free <= credit(lane);
+  }
+  std::size_t held() const { return held_.load(std::memory_order_relaxed); }
+  std::size_t room(Lane lane) const;
+
+  // These need the lock.
+  void append(ConstBytes bytes);
+  void append(const Frame& frame) { append(bytes_of(frame)); }
+  void append_owed();
+  void count_record(Lane lane, std::size_t size);
+  void buffer_record(Lane lane, ConstBytes record, Mark mark, bool more);
+  std::size_t write_records(Lane lane, ConstBytes bytes, Mark mark);
+  std::size_t write(std::span<iovec> parts);
+  void write_held();
+  void set_blocked(bool blocked);
+  bool confirm(bool direct);
+
+  void on_service_thread();
+
+  const Socket& socket_;
+  Host& host_;
+  const std::size_t most_credit_;
+  PerLane<std::atomic<std::size_t>> credit_;
+  PerLane<std::atomic<std::size_t>> grants_{};
+  os::Counter uncopied_;
+
+  FairMutex mutex_;
+  // Changed under the lock, and read without it as hints.
+  std::atomic<std::size_t> held_{0};
+  std::atomic<bool> merging_{false};
+  std::atomic<bool> broken_{false};
+
+  std::unique_ptr<std::byte[]> buffer_;
+  Owed owed_;
+  Burst burst_;
+  PerLane<bool> told_starved_{};
+  bool blocked_ = false;  // The socket is full, and the service thread watches it.
+  bool timer_set_ = false;
+  bool stopped_ = false;
+  std::uint64_t written_ = 0;
+  std::uint64_t end_of_records_ = 0;  // In the same count as `written_`.
+  std::uint32_t records_ = 0;
+  std::uint32_t records_asked_about_ = 0;
+  std::uint32_t records_receipted_ = 0;
+  bool acknowledged_ = true;  // The peer's kernel is known to have every record.
+
+  service::Task task_{[this] { on_service_thread(); }};  // Last, so that it stops first.
+};
+
+}  // namespace hawser::link::tcp

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "link/tcp/frame.hpp"
+
+namespace hawser::link::tcp {
+
+/// The receiver's account of one lane's credit.
+class ReceiveWindow {
+ public:
+  explicit ReceiveWindow(WindowRange range)
+      : size_(range.initial), largest_(range.largest), granted_(credit_for(size_)) {}
+
+  /// A record begins. False if the sender had no credit for it.
+  [[nodiscard]] bool admit(std::size_t credit) {
+    sender_starved_ = false;
+    if (credit > granted_) return false;
+    granted_ -= credit;
+    return true;
+  }
+  void release(std::size_t credit) { released_ += credit; }
+
+  void note_sender_starved() { sender_starved_ = true; }
+  /// The reader has found nothing. If the sender is waiting too, the window is what holds them both up.
+  void note_reader_starved() {
+    if (!std::exchange(sender_starved_, false)) return;
+    const std::size_t before = std::exchange(size_, std::min(2 * size_, largest_));
+    released_ += credit_for(size_) - credit_for(before);
+  }
+
+  /// Credit for the sender, once there is enough to be worth a frame; else 0.
+  std::size_t grant() {
+    if (released_ < size_ / 8) return 0;
+    granted_ += released_;
+    return std::exchange(released_, 0);
+  }
+  /// Whether `unsent` credit should have a segment to itself rather than wait to ride on a record.
+  bool urgent(std::size_t unsent) const { return unsent > 0 && granted_ < unsent + size_ / 4 * 3; }
+
+ private:
+  std::size_t size_;
+  std::size_t largest_;
+  std::size_t granted_;
+  std::size_t released_ = 0;
+  bool sender_starved_ = false;
+};
+
+}  // namespace hawser::link::tcp

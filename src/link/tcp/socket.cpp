@@ -1,0 +1,80 @@
+#include "link/tcp/socket.hpp"
+
+#include <linux/sockios.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+namespace hawser::link::tcp {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <class Value>
+void set_option(int socket, int level, int name, Value value) {
+  setsockopt(socket, level, name, &value, sizeof value);
+}
+
+}  // namespace
+
+Socket::Socket(os::Descriptor descriptor, std::chrono::nanoseconds peer_keepalive)
+    : descriptor_(std::move(descriptor)) {
+  const int socket = descriptor_.get();
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  // Otherwise the FIN of a killed process would wait behind its data.
+  set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
+  if (peer_keepalive == 0s) return;
+
+  // While this process is stopped with a full socket, the peer cannot send, and its kernel asks for room ever
+  // more rarely. Our kernel's keepalives are then what tells it that this host is alive.
+  const int seconds = static_cast<int>(std::clamp<std::int64_t>(peer_keepalive / 3s, 1, 3600));
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 127);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+// A single buffer spares the kernel a message header to copy and check.
+ssize_t Socket::send(std::span<iovec> parts) const {
+  constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+  if (parts.size() == 1) return ::send(descriptor(), parts[0].iov_base, parts[0].iov_len, flags);
+  const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+  return sendmsg(descriptor(), &message, flags);
+}
+
+ssize_t Socket::receive(std::span<iovec> parts) const {
+  if (parts.size() == 1) return recv(descriptor(), parts[0].iov_base, parts[0].iov_len, MSG_DONTWAIT);
+  msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+  return recvmsg(descriptor(), &message, MSG_DONTWAIT);
+}
+
+std::uint64_t Socket::unacknowledged() const {
+  int bytes = 0;
+  return ioctl(descriptor(), SIOCOUTQ, &bytes) == 0 ? static_cast<unsigned>(bytes) : UINT64_MAX;
+}
+
+Socket::Activity Socket::activity() const {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  // A kernel that runs out of memory for a window that it has offered drops the data and closes the window.
+  const bool closed = size > offsetof(tcp_info, tcpi_snd_wnd) && info.tcpi_snd_wnd == 0;
+  return {.segments_received = info.tcpi_segs_in,
+          .peer_is_full = closed || (info.tcpi_unacked == 0 && info.tcpi_notsent_bytes > 0),
+          .unanswered_probes = info.tcpi_probes};
+}
+
+void Socket::finish() const {
+  set_option(descriptor(), SOL_SOCKET, SO_LINGER, linger{});
+  shutdown(descriptor(), SHUT_WR);
+}
+
+void Socket::reset() const {
+  const sockaddr nowhere{.sa_family = AF_UNSPEC};
+  if (connect(descriptor(), &nowhere, sizeof nowhere) != 0) shutdown(descriptor(), SHUT_RDWR);
+}
+
+}  // namespace hawser::link::tcp

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <chrono>
+#include <cstdint>
+#include <span>
+
+#include "os/descriptor.hpp"
+
+namespace hawser::link::tcp {
+
+/// A connected socket, set up to carry a link. No call blocks.
+class Socket {
+ public:
+  struct Activity {
+    std::uint32_t segments_received = 0;
+    bool peer_is_full = false;  ///< Bytes wait for the peer's kernel to open its window.
+    unsigned unanswered_probes = 0;
+  };
+
+  /// `peer_keepalive` is how soon the peer wants to know that this host is dead; 0 for never.
+  Socket(os::Descriptor descriptor, std::chrono::nanoseconds peer_keepalive);
+
+  int descriptor() const { return descriptor_.get(); }
+
+  /// These two answer as the system calls do.
+  ssize_t send(std::span<iovec> parts) const;
+  ssize_t receive(std::span<iovec> parts) const;
+
+  /// Bytes that were sent and that the other end's kernel has not acknowledged.
+  std::uint64_t unacknowledged() const;
+  Activity activity() const;
+
+  /// Ends the stream after what was sent. The descriptor stays open.
+  void finish() const;
+  /// Resets the connection and drops what is queued either way. The descriptor stays open.
+  void reset() const;
+
+ private:
+  os::Descriptor descriptor_;
+};
+
+}  // namespace hawser::link::tcp

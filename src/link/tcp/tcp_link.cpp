@@ -1,0 +1,148 @@
+#include "link/tcp/tcp_link.hpp"
+
+#include "link/tcp/inbound.hpp"
+#include "link/tcp/liveness.hpp"
+#include "link/tcp/outbound.hpp"
+
+namespace hawser::link::tcp {
+namespace {
+
+class LaneOutlet final : public Outlet {
+ public:
+  LaneOutlet(Lane lane, WindowRange peer_window, Outbound& outbound, Inbound& inbound)
+      : Outlet(peer_window.of(lane).max_record()),
+        lane_(lane),
+        outbound_(outbound),
+        inbound_(inbound),
+        draft_(std::make_unique_for_overwrite<std::byte[]>(max_record())) {}
+
+  std::byte* reserve(std::size_t size) override {
+    if (!outbound_.fits(lane_, size)) {
+      make_room(size);
+      if (!outbound_.fits(lane_, size)) return nullptr;
+    }
+    return draft_.get();
+  }
+
+  void commit(std::size_t used, Mark mark, bool more) override {
+    outbound_.send(lane_, {draft_.get(), used}, mark, more);
+    if (outbound_.broken()) inbound_.take_in();
+  }
+
+  std::size_t pour(ConstBytes bytes, Mark mark, bool more) override {
+    if (const std::size_t count = outbound_.pour(lane_, bytes, mark, more); count > 0) return count;
+    make_room(1);
+    return outbound_.pour(lane_, bytes, mark, more);
+  }
+
+  void end() override { commit(0, Mark::end, false); }
+
+ private:
+  void make_room(std::size_t size) {
+    inbound_.take_in();
+    if (!outbound_.fits(lane_, size)) outbound_.refuse(lane_, size);
+  }
+
+  Lane lane_;
+  Outbound& outbound_;
+  Inbound& inbound_;
+  // A reservation can last, and other frames must be able to pass it.
+  std::unique_ptr<std::byte[]> draft_;
+};
+
+class LaneInlet final : public Inlet {
+ public:
+  LaneInlet(Lane lane, Inbound& inbound) : lane_(lane), inbound_(inbound) {}
+
+  Record peek(Bytes destination) override { return inbound_.peek(lane_, destination); }
+  void release() override { inbound_.release(lane_); }
+
+ private:
+  Lane lane_;
+  Inbound& inbound_;
+};
+
+/// The parts of a link that need its host.
+struct Traffic {
+  Traffic(const Socket& socket, Host& host, const Terms& terms)
+      : outbound(socket, host, terms.peer_window),
+        inbound(socket, host, outbound, terms.window),
+        outlets{{Lane::data, terms.peer_window, outbound, inbound},
+                {Lane::control, terms.peer_window, outbound, inbound}},
+        inlets{{Lane::data, inbound}, {Lane::control, inbound}} {}
+
+  Outbound outbound;
+  Inbound inbound;
+  PerLane<LaneOutlet> outlets;
+  PerLane<LaneInlet> inlets;
+};
+
+class TcpLink final : public Link {
+ public:
+  TcpLink(os::Descriptor socket, const Terms& terms)
+      : terms_(terms),
+        socket_(std::move(socket), terms.peer_keepalive),
+        liveness_(terms.keepalive, terms.direct) {}
+
+  ~TcpLink() override {
+    if (traffic_ && !birth_.inherited()) shut();
+  }
+
+  void start(Host& host) override { traffic_.emplace(socket_, host, terms_); }
+  Outlet& outlet(Lane lane) override { return traffic_->outlets[lane]; }
+  Inlet& inlet(Lane lane) override { return traffic_->inlets[lane]; }
+  int descriptor() const override { return socket_.descriptor(); }
+
+  void arm(Party party) override {
+    traffic_->outbound.end_burst();
+    // The receiver's last look empties the socket anyway, and knows where a large record belongs.
+    if (party != Party::receiver) traffic_->inbound.take_in();
+  }
+
+  bool delivered() override {
+    if (traffic_->outbound.delivered(terms_.direct)) return true;
+    traffic_->inbound.take_in();
+    return traffic_->outbound.delivered(terms_.direct);
+  }
+
+  bool probe() override {
+    const bool alive = liveness_.alive(socket_.activity());
+    traffic_->outbound.send_nothing();
+    return alive;
+  }
+
+  void shut() override {
+    std::call_once(shut_, [this] {
+      traffic_->inbound.stop();
+      // A reset overtakes queued data, but could also cost the peer our last receipt.
+      if (traffic_->outbound.stop(terms_.direct)) return socket_.finish();
+      socket_.reset();
+    });
+  }
+
+  Path path() const override {
+    return {.transport = Transport::tcp,
+            .send_window = terms_.peer_window.initial,
+            .receive_window = terms_.window.initial};
+  }
+
+  Counts counts() const override {
+    return {.bytes_sent_without_copy = traffic_->outbound.bytes_sent_without_copy()};
+  }
+
+ private:
+  Terms terms_;
+  Socket socket_;
+  Liveness liveness_;
+  os::Birth birth_;
+  std::once_flag shut_;
+  std::optional<Traffic> traffic_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> make_link(os::Descriptor socket, const Terms& terms) {
+  return std::make_unique<TcpLink>(std::move(socket), terms);
+}
+
+}  // namespace hawser::link::tcp
