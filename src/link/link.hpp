@@ -54,6 +54,8 @@ class Inlet {
   /// A link that has to copy anyway may put a divisible record at the start of `destination`.
   virtual Record peek(Bytes destination) = 0;
   virtual void release() = 0;
+  /// False if `peek` would have to ask the kernel or the device.
+  virtual bool more_in_hand() { return true; }
 
  protected:
   ~Inlet() = default;
@@ -83,10 +85,10 @@ class Link {
  public:
   virtual ~Link() = default;
 
-  /// Called once, on the service thread, before anything below. `host` outlives the link.
-  virtual void start(Host& host) = 0;
   virtual Outlet& outlet(Lane lane) = 0;
   virtual Inlet& inlet(Lane lane) = 0;
+  /// Called once, on the service thread, before any record is sent or sought. `host` outlives the link.
+  virtual void start(Host& host) = 0;
 
   /// The same for the link's whole life. Sleepers of all parties share it.
   virtual int descriptor() const = 0;

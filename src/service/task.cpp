@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-#include "os/descriptor.hpp"
+#include "os/readiness.hpp"
 #include "os/thread.hpp"
 #include "os/try.hpp"
 
@@ -47,8 +47,7 @@ class Reactor {
     const std::lock_guard lock(mutex_);
     if (started_) return {};
     for (WatchSet* set : {&readers_, &writers_}) {
-      HAWSER_LET(epoll, os::Descriptor::open("cannot create an epoll set",
-                                             [] { return epoll_create1(EPOLL_CLOEXEC); }));
+      HAWSER_LET(epoll, os::open_epoll());
       set->epoll = std::move(epoll);
     }
     HAWSER_LET(alarm, os::Descriptor::open("cannot create a timer", [] {
@@ -194,6 +193,22 @@ Reactor& reactor() { return os::per_process<Reactor>(); }
 }  // namespace
 
 Result<void> start() { return reactor().start(); }
+
+void call(const std::function<void()>& job) {
+  if (on_service_thread) return job();
+  std::mutex mutex;
+  std::condition_variable finished;
+  bool done = false;
+  Task task([&] {
+    job();
+    const std::lock_guard lock(mutex);
+    done = true;
+    finished.notify_one();
+  });
+  task.run_soon();
+  std::unique_lock lock(mutex);
+  finished.wait(lock, [&] { return done; });
+}
 
 Task::Task(std::function<void()> callback) : state_(std::make_shared<State>()) {
   state_->callback = std::move(callback);

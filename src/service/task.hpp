@@ -13,6 +13,9 @@ using Clock = std::chrono::steady_clock;
 /// Starts this process's service thread unless it is running. No `Task` may be made before it succeeds.
 Result<void> start();
 
+/// Runs `job` on the service thread and returns when it has.
+void call(const std::function<void()>& job);
+
 /// A callback that the service thread runs when asked. It must not block. Each request fires once, and
 /// requests that fall due together may share one run. Any thread may make them, under any lock.
 class Task {

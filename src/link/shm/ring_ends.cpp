@@ -1,0 +1,139 @@
+#include "link/shm/ring_ends.hpp"
+
+#include <hawser/waiter.hpp>
+
+#include "link/shm/barrier.hpp"
+
+namespace hawser::link::shm {
+namespace {
+
+std::atomic_ref<std::uint64_t> header_at(std::byte* bytes, const ring::Cursor& cursor) {
+  return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(bytes + cursor.offset()));
+}
+
+}  // namespace
+
+RingOutlet::RingOutlet(const Ring& ring, const Doorbell& doorbell, Party reader)
+    : Outlet(ring.geometry.max_record),
+      writer_(ring.geometry),
+      bytes_(ring.bytes),
+      signals_(*ring.signals),
+      doorbell_(doorbell),
+      reader_(reader) {}
+
+std::byte* RingOutlet::reserve(std::size_t size) {
+  if (!writer_.fits(size)) [[unlikely]]
+    return reserve_after_credit(size);
+  return bytes_ + writer_.offset() + sizeof(ring::Header);
+}
+
+[[gnu::noinline]] std::byte* RingOutlet::reserve_after_credit(std::size_t size) {
+  // Pairs with the store in RingInlet::report: the reader has finished with what lies behind its position.
+  if (!writer_.credit(signals_.released.load(std::memory_order_acquire))) {
+    doorbell_.report_violation("an impossible position");
+    return nullptr;
+  }
+  if (writer_.fits(size)) return reserve(size);
+  if ((signals_.reader.load(std::memory_order_relaxed) & Signals::asleep) != 0) announce();
+  return nullptr;
+}
+
+void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
+  const auto header = header_at(bytes_, writer_);
+  writer_.advance(used);
+  header_at(bytes_, writer_).store(0, std::memory_order_relaxed);
+  // Pairs with the acquire in RingInlet::peek: the payload and the empty header come before this one.
+  header.store(std::bit_cast<std::uint64_t>(ring::Header{static_cast<std::uint32_t>(used), mark}),
+               std::memory_order_release);
+  // The processor's half of this fence is run by a reader that has said `unfenced`: see RingInlet::arm.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (signals_.reader.load(std::memory_order_relaxed) != Signals::unfenced && !more) announce();
+}
+
+void RingOutlet::end() { commit(0, Mark::end, false); }
+
+[[gnu::noinline]] void RingOutlet::announce() const {
+  // Pairs with the fence in RingInlet::arm: we see that it sleeps, or it sees our record.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const std::uint32_t state = signals_.reader.load(std::memory_order_relaxed);
+  if ((state & Signals::asleep) != 0 &&
+      (signals_.reader.fetch_and(~Signals::asleep) & Signals::asleep) != 0) {
+    doorbell_.ring(reader_);
+  }
+  if (state == 0 && enrolled_for_barriers()) signals_.reader.fetch_or(Signals::orderable);
+}
+
+void RingOutlet::arm() const {
+  signals_.writer_asleep.store(1, std::memory_order_relaxed);
+  // Pairs with the fence in RingInlet::report: it sees that we sleep, or we see its position.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+RingInlet::RingInlet(const Ring& ring, const Doorbell& doorbell, Party writer, bool may_unfence)
+    : reader_(ring.geometry),
+      bytes_(ring.bytes),
+      signals_(*ring.signals),
+      doorbell_(doorbell),
+      writer_(writer),
+      may_unfence_(may_unfence) {}
+
+Record RingInlet::peek(Bytes /*destination*/) {
+  if (pauses_due_ != 0) [[unlikely]]
+    hold_back();
+  const std::uint64_t word = header_at(bytes_, reader_).load(std::memory_order_acquire);
+  if (word == 0) {
+    pauses_due_ = streak_ >= 3 ? std::min(2 * streak_, 64U) : 0;
+    streak_ = 0;
+    return {};
+  }
+  const auto header = std::bit_cast<ring::Header>(word);
+  if (!reader_.plausible(header) || header.mark == Mark::none) [[unlikely]]
+    return refuse();
+  peeked_size_ = header.size;
+  return {bytes_ + reader_.offset() + sizeof header, header.size, header.mark};
+}
+
+[[gnu::cold, gnu::noinline]] Record RingInlet::refuse() const {
+  doorbell_.report_violation("an impossible record header");
+  return {};
+}
+
+// A reader that has caught up with a flood takes the line from the writer at every look, and both crawl.
+// Letting the writer get ahead is faster for both.
+[[gnu::noinline]] void RingInlet::hold_back() {
+  for (; pauses_due_ > 0; --pauses_due_) relax();
+}
+
+void RingInlet::release() {
+  reader_.advance(peeked_size_);
+  ++streak_;
+  if (reader_.report_due()) [[unlikely]]
+    report();
+}
+
+[[gnu::noinline]] void RingInlet::report() {
+  signals_.released.store(reader_.report(), std::memory_order_release);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (signals_.writer_asleep.load(std::memory_order_relaxed) != 0 &&
+      signals_.writer_asleep.exchange(0) != 0) {
+    doorbell_.ring(writer_);
+  }
+  // Running the writer's fence costs us microseconds, so it pays only while we seldom sleep.
+  if (!may_unfence_ || unfenced_ || ++reports_awake_ < 4 || !enrolled_for_barriers()) return;
+  std::uint32_t expected = Signals::orderable;
+  unfenced_ = signals_.reader.compare_exchange_strong(expected, Signals::unfenced);
+}
+
+void RingInlet::arm() {
+  if (!may_unfence_) {
+    signals_.reader.fetch_or(Signals::asleep);
+  } else {
+    reports_awake_ = 0;
+    pauses_due_ = 0;
+    signals_.reader.store(Signals::asleep);
+    if (std::exchange(unfenced_, false)) fence_other_processes();
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+}  // namespace hawser::link::shm

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "link/shm/doorbell.hpp"
+#include "link/shm/segment.hpp"
+
+// The reader polls the header of the next record itself, so a small message moves one cache line. The
+// writer empties the header that follows a record before it publishes that record.
+
+namespace hawser::link::shm {
+
+class alignas(64) RingOutlet final : public Outlet {
+ public:
+  RingOutlet(const Ring& ring, const Doorbell& doorbell, Party reader);
+
+  std::byte* reserve(std::size_t size) override;
+  void commit(std::size_t used, Mark mark, bool more) override;
+  void end() override;
+
+  /// Wakes a reader that sleeps. Any thread.
+  void announce() const;
+  /// Asks for the doorbell when room is made. Any thread.
+  void arm() const;
+
+ private:
+  std::byte* reserve_after_credit(std::size_t size);
+
+  ring::Writer writer_;
+  std::byte* bytes_;
+  Signals& signals_;
+  const Doorbell& doorbell_;
+  Party reader_;
+};
+
+class alignas(64) RingInlet final : public Inlet {
+ public:
+  /// Only a ring that one thread both reads and arms can spare its writer the fences.
+  RingInlet(const Ring& ring, const Doorbell& doorbell, Party writer, bool may_unfence);
+
+  Record peek(Bytes destination) override;
+  void release() override;
+
+  /// Asks for the doorbell when a record comes.
+  void arm();
+
+ private:
+  Record refuse() const;
+  void hold_back();
+  void report();
+
+  ring::Reader reader_;
+  std::byte* bytes_;
+  std::uint32_t peeked_size_ = 0;
+  unsigned streak_ = 0;  // Records since the ring was last found empty.
+  unsigned pauses_due_ = 0;
+  Signals& signals_;
+  const Doorbell& doorbell_;
+  Party writer_;
+  bool may_unfence_;
+  bool unfenced_ = false;
+  unsigned reports_awake_ = 0;
+};
+
+}  // namespace hawser::link::shm

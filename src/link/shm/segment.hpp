@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "link/link.hpp"
+#include "link/ring/ring.hpp"
+#include "os/descriptor.hpp"
+#include "os/mapping.hpp"
+
+namespace hawser::link::shm {
+
+/// The words that the two ends of a ring share. The peer can write anything into any of them.
+struct Signals {
+  /// Bits of `reader`.
+  static constexpr std::uint32_t asleep = 1;  ///< The writer is to clear it and ring the doorbell.
+  static constexpr std::uint32_t unfenced =
+      2;  ///< The reader will order the writer's stores before it sleeps.
+  static constexpr std::uint32_t orderable = 4;  ///< The writer's process has enrolled for that.
+
+  // Apart by two cache lines, which processors fetch in pairs.
+  alignas(128) std::atomic<std::uint64_t> released;
+  alignas(128) std::atomic<std::uint32_t> reader;
+  alignas(128) std::atomic<std::uint32_t> writer_asleep;
+};
+
+struct Ring {
+  Signals* signals;
+  std::byte* bytes;
+  ring::Geometry geometry;
+};
+
+/// A connection's memory: a page of signals and four rings, in a file whose size is sealed.
+class Segment {
+ public:
+  struct Windows {
+    std::size_t client;
+    std::size_t server;
+  };
+
+  static Result<os::Descriptor> create_file(Windows windows);
+  /// Refuses a file that its sender could shrink, which would crash us.
+  static Result<Segment> map(const os::Descriptor& file, Windows windows);
+
+  Ring ring(bool to_client, Lane lane) const;
+
+ private:
+  Segment(os::Mapping mapping, Windows windows) : mapping_(std::move(mapping)), windows_(windows) {}
+
+  os::Mapping mapping_;
+  Windows windows_;
+};
+
+}  // namespace hawser::link::shm

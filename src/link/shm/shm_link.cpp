@@ -1,0 +1,39 @@
+#include "link/shm/shm_link.hpp"
+
+#include "link/shm/barrier.hpp"
+
+namespace hawser::link::shm {
+
+ShmLink::ShmLink(Segment segment, os::Descriptor socket, bool is_client)
+    : segment_(std::move(segment)),
+      doorbell_(std::move(socket)),
+      is_client_(is_client),
+      data_out_(segment_.ring(!is_client, Lane::data), doorbell_, Party::receiver),
+      control_out_(segment_.ring(!is_client, Lane::control), doorbell_, Party::control),
+      data_in_(segment_.ring(is_client, Lane::data), doorbell_, Party::sender, true),
+      control_in_(segment_.ring(is_client, Lane::control), doorbell_, Party::control, false) {
+  enrol_for_barriers();
+}
+
+void ShmLink::arm(Party party) {
+  doorbell_.answer(party);
+  if (party == Party::receiver) data_in_.arm();
+  if (party == Party::sender) data_out_.arm();
+  control_in_.arm();
+  control_out_.arm();
+}
+
+// A committed record is in memory that the peer has mapped, so it already outlives us.
+bool ShmLink::delivered() {
+  data_out_.announce();
+  control_out_.announce();
+  return true;
+}
+
+Path ShmLink::path() const {
+  return {.transport = Transport::shm,
+          .send_window = segment_.ring(!is_client_, Lane::data).geometry.window,
+          .receive_window = segment_.ring(is_client_, Lane::data).geometry.window};
+}
+
+}  // namespace hawser::link::shm

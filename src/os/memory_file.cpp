@@ -1,0 +1,34 @@
+#include "os/memory_file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/try.hpp"
+
+namespace hawser::os {
+
+Result<Descriptor> create_memory_file(const char* label, std::size_t size) {
+  // Growing past this limit raises SIGXFSZ.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    return Error(std::errc::file_too_large, "shared memory needs a higher limit on file size (ulimit -f)");
+  }
+  HAWSER_LET(file, Descriptor::open("cannot create shared memory",
+                                    [&] { return memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING); }));
+  if (ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
+      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    return Error::from_errno("cannot size shared memory");
+  }
+  return std::move(file);
+}
+
+std::size_t sealed_size(const Descriptor& file) {
+  const int seals = fcntl(file.get(), F_GET_SEALS);
+  struct stat status {};
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0) return 0;
+  return static_cast<std::size_t>(status.st_size);
+}
+
+}  // namespace hawser::os

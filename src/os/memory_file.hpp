@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+
+#include "os/descriptor.hpp"
+
+namespace hawser::os {
+
+/// A file in memory, with no name in any folder, whose size can never change.
+Result<Descriptor> create_memory_file(const char* label, std::size_t size);
+
+/// The size below which `file` cannot shrink: 0 unless it is sealed against that.
+std::size_t sealed_size(const Descriptor& file);
+
+}  // namespace hawser::os
