@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+
+#include "handshake/channel.hpp"
+#include "handshake/choice.hpp"
+#include "handshake/established.hpp"
+#include "handshake/messages.hpp"
+#include "service/task.hpp"
+
+namespace hawser::handshake {
+
+/// Takes a connected TCP socket to a working link, on the service thread. The client proposes transports
+/// in turn; once it has said that its end works, the server alone decides, so the two cannot disagree.
+class Handshake final : link::SetupHost {
+ public:
+  struct Terms {
+    bool is_client = false;
+    service::Clock::time_point expiry;
+    /// Called once, and never from the constructor. It may destroy the handshake.
+    std::function<void(Result<Established>)> done;
+    /// While this says no, a server commits nothing to the client and waits for `resume`.
+    std::function<bool()> has_room = [] { return true; };
+  };
+
+  Handshake(os::Descriptor socket, const link::Settings& settings, Terms terms);
+
+  void resume() { task_.run_soon(); }
+  bool greeted() const { return peer_max_message_ != 0; }
+  bool parked() const { return parked_; }
+  const Address& peer() const { return meeting_.peer; }
+
+ private:
+  /// The attempt on one transport.
+  struct Trial {
+    Transport transport;
+    service::Clock::time_point expiry;
+    bool announced = false;
+    std::vector<os::Fields> early_steps;
+    bool ready = false;
+    bool client_said_ready = false;
+    bool agreed = false;
+    std::optional<Error> failure;
+    std::unique_ptr<link::Setup> setup;
+  };
+
+  void send(const os::Fields& step) override;
+  void ready() override;
+  void give_up(const Error& reason) override;
+  service::Clock::time_point expiry() const override { return trial_->expiry; }
+
+  void run();
+  Result<void> advance();
+  Result<void> handle(const os::Fields& message);
+  Result<void> take_hello(const os::Fields& hello);
+  Result<void> send_hello();
+  Result<void> move_on();
+  void begin_trial(const Choice::Candidate& candidate, service::Clock::duration budget);
+  void review_trial();
+  void end_trial(const Error& reason);
+  os::Fields about_trial(Kind kind) const;
+  Error timed_out() const;
+  void finish(Result<Established> outcome);
+  Established establish();
+
+  Terms terms_;
+  Channel channel_;
+  link::Meeting meeting_;
+  Choice choice_;
+  std::uint64_t peer_max_message_ = 0;
+  bool hello_sent_ = false;
+  bool parked_ = false;
+  service::Task task_;
+  std::optional<Trial> trial_;
+};
+
+}  // namespace hawser::handshake
