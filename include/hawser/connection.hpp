@@ -128,6 +128,9 @@ class Connection {
   /// does not wait again. Any other answer is final, and later calls answer `Errc::closed`.
   Result<void> close();
   Result<void> close(Deadline deadline);
+  /// Closes, and also waits until the peer's program has read everything and closed, which confirms that it
+  /// is content with what it got. Both ends may call it. `linger` does not apply.
+  Result<void> close_together(Deadline deadline = forever);
   /// Ends the connection at once, from any thread. Blocked and later calls answer `Errc::aborted`; the
   /// peer gets what had arrived and then `connection_reset`.
   void abort() noexcept;

@@ -1,0 +1,66 @@
+#include "connection/attendant.hpp"
+
+#include <fmt/core.h>
+
+#include "connection/session.hpp"
+
+namespace hawser::core {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Death just after a probe is declared five probes later, which leaves one of the six as a margin.
+constexpr unsigned probes_in_keepalive = 6;
+constexpr unsigned silent_probes_of_the_dead = 4;
+
+}  // namespace
+
+Attendant::Attendant(Session& session)
+    : session_(session), attention_([this] { attend(); }), probing_([this] { probe(); }) {}
+
+void Attendant::start() {
+  summon();
+  // A peer in shared memory has no host of its own to lose.
+  if (session_.settings().keepalive == 0s || session_.path().transport == Transport::shm) return;
+  probing_.run_after(session_.settings().keepalive / probes_in_keepalive);
+}
+
+void Attendant::stop() {
+  attention_.stop();
+  probing_.stop();
+}
+
+void Attendant::attend() {
+  link::Link& link = session_.link();
+  link.arm(link::Party::control);
+  const bool was_needed = session_.control.serve();
+  if (session_.status().has(Status::failed)) {
+    attention_.cancel();
+    return link.shut();
+  }
+  // While the program's own threads are at work the descriptor is mostly readable for them, and waking for
+  // each of their messages would take a core from them. A tick is then enough.
+  const std::uint64_t activity = session_.activity();
+  const bool program_is_active = std::exchange(activity_seen_, activity) != activity;
+  if (program_is_active && !was_needed) {
+    stand_down_ = std::clamp<service::Clock::duration>(2 * stand_down_, 1ms, 16ms);
+    attention_.run_after(stand_down_);
+  } else {
+    stand_down_ = {};
+    attention_.run_when_readable(link.descriptor());
+  }
+}
+
+// Counts probes and not time, so that our own being stopped is not held against the peer.
+void Attendant::probe() {
+  if (session_.status().has(Status::failed)) return;
+  const auto keepalive = session_.settings().keepalive;
+  silent_probes_ = session_.link().probe() ? 0 : silent_probes_ + 1;
+  if (silent_probes_ < silent_probes_of_the_dead) return probing_.run_after(keepalive / probes_in_keepalive);
+  session_.fail(
+      {Errc::connection_reset,
+       fmt::format("the peer's host or the link to it is dead: no sign of life (keepalive is {:g} s)",
+                   std::chrono::duration<double>(keepalive).count())});
+}
+
+}  // namespace hawser::core

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "service/task.hpp"
+
+namespace hawser::core {
+
+class Session;
+
+/// The service thread's part in a connection: it serves the control lane while the program is elsewhere,
+/// and notices a peer whose host has gone silent.
+class Attendant {
+ public:
+  explicit Attendant(Session& session);
+
+  void start();
+  void summon() { attention_.run_soon(); }
+  void stop();
+
+ private:
+  void attend();
+  void probe();
+
+  Session& session_;
+  std::uint64_t activity_seen_ = 0;
+  service::Clock::duration stand_down_{};
+  unsigned silent_probes_ = 0;
+  service::Task attention_;
+  service::Task probing_;
+};
+
+}  // namespace hawser::core

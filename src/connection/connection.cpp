@@ -1,0 +1,201 @@
+#include <hawser/connection.hpp>
+
+#include "connection/owner.hpp"
+#include "connection/session.hpp"
+
+namespace hawser {
+namespace {
+
+using core::Session;
+using core::Status;
+using Framing = core::Sender::Framing;
+using Handle = std::unique_ptr<Session>;
+
+bool is_open(const Handle& session) {
+  return core::is_ours(session) && !session->status().has(Status::closed);
+}
+
+/// Makes a call on one direction of an open connection.
+template <class Part, class Call>
+[[gnu::always_inline]] inline auto on(const Handle& session, Part Session::*part, Call call)
+    -> decltype(call((*session).*part)) {
+  if (!is_open(session)) [[unlikely]]
+    return core::unusable(session, "connection");
+  [[maybe_unused]] const auto turn = ((*session).*part).take_turn();
+  return call((*session).*part);
+}
+
+[[gnu::noinline]] Result<void> send_list(const Handle& session, std::span<const ConstBytes> parts,
+                                         Framing framing, Deadline deadline, More hold) {
+  return on(session, &Session::sender,
+            [&](auto& sender) { return sender.send(parts, framing, deadline, hold == more); });
+}
+
+[[gnu::always_inline]] inline bool send_small(const Handle& session, ConstBytes message, More hold) {
+  if (!core::is_ours(session) || session->status().has(Status::any)) return false;
+  [[maybe_unused]] const auto turn = session->sender.take_turn();
+  return session->sender.send_small(message, hold == more);
+}
+
+}  // namespace
+
+Connection::Connection() noexcept = default;
+
+Connection::Connection(Handle session) noexcept : session_(std::move(session)) {}
+
+Connection::Connection(Connection&& other) noexcept = default;
+
+Connection& Connection::operator=(Connection&& other) noexcept {
+  Connection taken(std::move(other));
+  session_.swap(taken.session_);
+  return *this;
+}
+
+Connection::~Connection() {
+  if (is_open(session_)) session_->closing.finish();
+  core::dispose(session_);
+}
+
+Result<void> Connection::send(ConstBytes message, Deadline deadline, More hold) {
+  if (send_small(session_, message, hold)) return {};
+  return send_list(session_, {&message, 1}, Framing::message, deadline, hold);
+}
+
+Result<void> Connection::send(std::span<const ConstBytes> parts, Deadline deadline, More hold) {
+  return send_list(session_, parts, Framing::message, deadline, hold);
+}
+
+Result<void> Connection::write(ConstBytes bytes, Deadline deadline, More hold) {
+  if (!bytes.empty() && send_small(session_, bytes, hold)) return {};
+  return send_list(session_, {&bytes, 1}, Framing::stream, deadline, hold);
+}
+
+Result<void> Connection::write(std::span<const ConstBytes> parts, Deadline deadline, More hold) {
+  return send_list(session_, parts, Framing::stream, deadline, hold);
+}
+
+Result<std::size_t> Connection::write_some(ConstBytes bytes, Deadline deadline) {
+  if (!bytes.empty() && send_small(session_, bytes, More::no)) return bytes.size();
+  return write_some(std::span(&bytes, 1), deadline);
+}
+
+Result<std::size_t> Connection::write_some(std::span<const ConstBytes> parts, Deadline deadline) {
+  return on(session_, &Session::sender, [&](auto& sender) { return sender.write_some(parts, deadline); });
+}
+
+Result<Bytes> Connection::reserve(std::size_t size, Deadline deadline) {
+  return on(session_, &Session::sender, [&](auto& sender) { return sender.reserve(size, deadline); });
+}
+
+Result<void> Connection::commit(std::size_t used, More hold) {
+  return on(session_, &Session::sender, [&](auto& sender) { return sender.commit(used, hold == more); });
+}
+
+Result<void> Connection::flush(Deadline deadline) {
+  return on(session_, &Session::sender, [&](auto& sender) { return sender.flush(deadline); });
+}
+
+Result<void> Connection::half_close() {
+  return on(session_, &Session::sender, [](auto& sender) { return sender.half_close(); });
+}
+
+Result<std::size_t> Connection::receive(Bytes buffer, Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.receive(buffer, deadline); });
+}
+
+Result<std::size_t> Connection::receive(std::span<const Bytes> parts, Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.receive(parts, deadline); });
+}
+
+Result<std::vector<std::byte>> Connection::receive_vector(Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.receive_vector(deadline); });
+}
+
+Result<Incoming> Connection::next(Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.next(deadline); });
+}
+
+Result<Piece> Connection::receive_some(Bytes buffer, Deadline deadline) {
+  return on(session_, &Session::receiver,
+            [&](auto& receiver) { return receiver.receive_some(buffer, deadline); });
+}
+
+Result<void> Connection::discard(Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.discard(deadline); });
+}
+
+Result<std::size_t> Connection::read(Bytes buffer, Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.read(buffer, deadline); });
+}
+
+Result<std::size_t> Connection::read(std::span<const Bytes> parts, Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.read(parts, deadline); });
+}
+
+Result<Piece> Connection::peek(Deadline deadline) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.peek(deadline); });
+}
+
+Result<void> Connection::consume(std::size_t count) {
+  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.consume(count); });
+}
+
+Result<std::chrono::nanoseconds> Connection::check(Deadline deadline) {
+  return on(session_, &Session::control, [&](auto& control) { return control.check(deadline); });
+}
+
+Result<void> Connection::close() {
+  return close(is_open(session_) ? Deadline(session_->settings().linger) : forever);
+}
+
+Result<void> Connection::close(Deadline deadline) {
+  if (!is_open(session_)) return core::unusable(session_, "connection");
+  return session_->closing.close(deadline);
+}
+
+Result<void> Connection::close_together(Deadline deadline) {
+  if (!is_open(session_)) return core::unusable(session_, "connection");
+  return session_->closing.close(deadline, true);
+}
+
+void Connection::abort() noexcept {
+  if (is_open(session_)) session_->halt({Errc::aborted, "the connection was aborted at this end"});
+}
+
+bool Connection::ready(Direction direction) {
+  if (!is_open(session_)) return true;
+  core::Side& side = session_->side(direction);
+  [[maybe_unused]] const auto turn = side.take_turn();
+  if (!side.ready()) return false;
+  side.bell.settle();
+  return true;
+}
+
+Result<int> Connection::descriptor(Direction direction) {
+  if (!is_open(session_)) return core::unusable(session_, "connection");
+  core::Side& side = session_->side(direction);
+  return side.bell.expose(side.source());
+}
+
+const Path& Connection::path() const noexcept {
+  static const Path none;
+  return session_ ? session_->path() : none;
+}
+
+Address Connection::local_address() const noexcept {
+  return session_ ? session_->meeting().local : Address();
+}
+
+Address Connection::peer_address() const noexcept { return session_ ? session_->meeting().peer : Address(); }
+
+std::uint64_t Connection::peer_max_message() const noexcept {
+  return session_ ? session_->sender.peer_max_message() : 0;
+}
+
+std::size_t Connection::max_in_place() const noexcept { return session_ ? session_->sender.max_whole() : 0; }
+
+Statistics Connection::statistics() const noexcept {
+  return core::is_ours(session_) ? session_->statistics() : Statistics();
+}
+
+}  // namespace hawser

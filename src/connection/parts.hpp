@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include <hawser/bytes.hpp>
+
+namespace hawser::core {
+
+/// A memcpy that makes no call for the sizes at which the call would be most of the cost.
+inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
+  const auto both_ends = [&]<std::size_t width>() {
+    std::memcpy(to, from, width);
+    std::memcpy(to + size - width, from + size - width, width);
+  };
+  if (size >= 8 && size <= 16) {
+    both_ends.operator()<8>();
+  } else if (size > 16 && size <= 32) {
+    both_ends.operator()<16>();
+  } else if (size > 32 && size <= 64) {
+    both_ends.operator()<32>();
+  } else if (size != 0) {
+    std::memcpy(to, from, size);
+  }
+}
+
+/// A position in a gather or scatter list of `Bytes` or `ConstBytes`.
+template <class Part>
+class Parts {
+ public:
+  explicit Parts(std::span<const Part> parts) : parts_(parts) {
+    for (const Part& part : parts) left_ += part.size();
+    advance(0);
+  }
+
+  std::uint64_t left() const { return left_; }
+  /// The contiguous bytes at the position; empty only at the end.
+  Part front() const { return front_; }
+
+  void advance(std::uint64_t count) {
+    left_ -= count;
+    while (count >= front_.size() && !parts_.empty()) {
+      count -= front_.size();
+      front_ = parts_.front();
+      parts_ = parts_.subspan(1);
+    }
+    front_ = front_.after(count);
+  }
+
+  void gather(Bytes to) {
+    while (!to.empty()) {
+      const std::size_t size = std::min(to.size(), front_.size());
+      copy_bytes(to.data(), front_.data(), size);
+      to = to.after(size);
+      advance(size);
+    }
+  }
+
+  /// Bytes that a link has already put in their place are only stepped over.
+  void scatter(ConstBytes from) {
+    while (!from.empty()) {
+      const std::size_t size = std::min(from.size(), front_.size());
+      if (from.data() != front_.data()) copy_bytes(front_.data(), from.data(), size);
+      from = from.after(size);
+      advance(size);
+    }
+  }
+
+ private:
+  std::span<const Part> parts_;
+  Part front_;
+  std::uint64_t left_ = 0;
+};
+
+/// Tells the repeat of a half-done call from another call: by the place and size of its memory, and by
+/// samples of the first `extent` bytes, since programs reuse a buffer for the next message.
+template <class Part>
+std::uint64_t fingerprint(std::span<const Part> list, std::uint64_t extent) {
+  std::uint64_t hash = 0;
+  const auto mix = [&](std::uint64_t word) { hash = ((hash << 5 | hash >> 59) ^ word) * 0x9e3779b97f4a7c15; };
+  for (const Part& part : list) {
+    mix(reinterpret_cast<std::uintptr_t>(part.data()));
+    mix(part.size());
+  }
+  Parts<Part> parts(list);
+  extent = std::min(extent, parts.left());
+  const std::uint64_t gap = extent / 128 * 8;
+  for (unsigned sample = 0; extent > 0; ++sample) {
+    std::uint64_t word = 0;
+    const std::size_t size = std::min<std::uint64_t>(extent, sizeof word);
+    parts.gather({&word, size});
+    mix(word);
+    extent -= size;
+    // The first words, where headers differ, are all taken, and so is the last.
+    const std::uint64_t skipped = sample < 8 ? 0 : std::min(gap, extent - std::min(extent, sizeof word));
+    parts.advance(skipped);
+    extent -= skipped;
+  }
+  return hash;
+}
+
+}  // namespace hawser::core

@@ -1,0 +1,290 @@
+#include "connection/receiver.hpp"
+
+#include <fmt/core.h>
+
+#include "connection/session.hpp"
+#include "os/try.hpp"
+
+namespace hawser::core {
+namespace {
+
+using link::Mark;
+
+Error end_of_stream() {
+  static const auto* const end = new Error(Errc::end_of_stream, "the peer has ended its direction");
+  return *end;
+}
+
+Error abandoned() {
+  return {Errc::aborted,
+          "a half-done receive was abandoned, which fails the connection; after timed_out or would_block, "
+          "repeat the call with the same memory, or discard the message"};
+}
+
+}  // namespace
+
+/// One call of `receive` on its way through a message.
+class Receiver::Filling {
+ public:
+  Filling(Receiver& receiver, std::span<const Bytes> list) : self_(receiver), list_(list), parts_(list) {}
+
+  Result<void> resume() {
+    if (self_.unfinished_ != Unfinished::receive) return self_.refuse_if_unfinished();
+    if (self_.fingerprint_ != fingerprint(list_, self_.received_)) return self_.session_.halt(abandoned());
+    parts_.advance(self_.received_);
+    self_.unfinished_ = Unfinished::none;
+    return {};
+  }
+
+  Result<Step> step() {
+    HAWSER_LET(opened, self_.open(parts_.front()));
+    if (opened != Step::done) return opened;
+    if (self_.left_ > parts_.left()) {
+      return Error(Errc::buffer_too_small,
+                   fmt::format("a message of {} bytes does not fit in {}", self_.left_, parts_.left()));
+    }
+    return self_.drain(&parts_);
+  }
+
+  Result<std::size_t> finish(const Result<void>& outcome) {
+    const std::uint64_t received = capacity_ - parts_.left();
+    if (outcome) return received;
+    if (received > 0) {
+      self_.unfinished_ = Unfinished::receive;
+      self_.received_ = received;
+      self_.fingerprint_ = fingerprint(list_, received);
+    }
+    return outcome.error();
+  }
+
+ private:
+  Receiver& self_;
+  std::span<const Bytes> list_;
+  Parts<Bytes> parts_;
+  std::uint64_t capacity_ = parts_.left();
+};
+
+Receiver::Receiver(Session& session)
+    : Side(session, link::Party::receiver),
+      inlet_(session.link().inlet(link::Lane::data)),
+      status_(session.status()),
+      max_message_(session.settings().max_message) {}
+
+Result<std::size_t> Receiver::receive_after(Quick quick, Bytes buffer, Deadline deadline) {
+  Filling filling(*this, {&buffer, 1});
+  HAWSER_TRY(filling.resume());
+  std::size_t size = 0;
+  const auto outcome = run(deadline, [&, looked = true]() mutable -> Result<Step> {
+    if (!std::exchange(looked, false)) quick = take_small(buffer, size);
+    if (quick == Quick::other) return filling.step();
+    return quick == Quick::taken ? Step::done : Step::stuck;
+  });
+  if (quick == Quick::taken) return size;
+  return filling.finish(outcome);
+}
+
+Result<std::size_t> Receiver::receive(std::span<const Bytes> list, Deadline deadline) {
+  Filling filling(*this, list);
+  HAWSER_TRY(filling.resume());
+  return filling.finish(run(deadline, [&] { return filling.step(); }));
+}
+
+Result<std::vector<std::byte>> Receiver::receive_vector(Deadline deadline) {
+  if (unfinished_ != Unfinished::vector) HAWSER_TRY(refuse_if_unfinished());
+  HAWSER_TRY(run(deadline, [&]() -> Result<Step> {
+    for (const std::size_t at_first = vector_.size(); vector_.size() - at_first < step_budget;) {
+      HAWSER_LET(fetched, fetch({}));
+      if (fetched != Step::done) return vector_.size() > at_first ? Step::advanced : fetched;
+      try {
+        // Only address space until the bytes come, so a peer cannot claim memory by announcing a size.
+        vector_.reserve(vector_.size() + left_);
+      } catch (const std::exception&) {
+        return Error(Errc::out_of_memory, fmt::format("no memory for a message of {} bytes", left_));
+      }
+      vector_.insert(vector_.end(), unread_.data(), unread_.data() + unread_.size());
+      unfinished_ = Unfinished::vector;
+      take(unread_.size());
+      if (!in_message_) return Step::done;
+    }
+    return Step::advanced;
+  }));
+  return std::exchange(vector_, {});
+}
+
+Result<Incoming> Receiver::next(Deadline deadline) {
+  HAWSER_TRY(run(deadline, [&] { return open({}); }));
+  return Incoming{left_};
+}
+
+Result<Piece> Receiver::receive_some(Bytes buffer, Deadline deadline) {
+  HAWSER_TRY(refuse_if_unfinished());
+  Bytes room = buffer;
+  HAWSER_TRY(run(deadline, [&]() -> Result<Step> {
+    do {
+      const auto fetched = fetch(room);
+      if (!fetched || *fetched != Step::done) return room.size() < buffer.size() ? Step::done : fetched;
+      const std::size_t size = std::min(room.size(), unread_.size());
+      if (unread_.data() != room.data()) copy_bytes(room.data(), unread_.data(), size);
+      room = room.after(size);
+      take(size);
+    } while (in_message_ && !room.empty() && buffer.size() - room.size() < step_budget);
+    return Step::done;
+  }));
+  return Piece{buffer.first(buffer.size() - room.size()), left_};
+}
+
+Result<void> Receiver::discard(Deadline deadline) {
+  vector_ = {};
+  return run(deadline, [&]() -> Result<Step> {
+    HAWSER_LET(opened, open({}));
+    if (opened != Step::done) return opened;
+    unfinished_ = Unfinished::discard;
+    return drain(nullptr);
+  });
+}
+
+Result<std::size_t> Receiver::read(Bytes buffer, Deadline deadline) {
+  return read(std::span(&buffer, 1), deadline);
+}
+
+Result<std::size_t> Receiver::read(std::span<const Bytes> list, Deadline deadline) {
+  HAWSER_TRY(refuse_if_unfinished());
+  Parts parts(list);
+  const std::uint64_t capacity = parts.left();
+  const auto outcome = run(deadline, [&]() -> Result<Step> {
+    auto step = read_what_is_there(parts);
+    // An end or a failure behind these bytes stays for the next call.
+    return parts.left() < capacity ? Step::done : step;
+  });
+  if (!outcome && outcome.error() != Errc::end_of_stream) return outcome.error();
+  return capacity - parts.left();
+}
+
+Result<Step> Receiver::read_what_is_there(Parts<Bytes>& parts) {
+  for (std::size_t effort = 0; parts.left() > 0;) {
+    if (effort >= step_budget) return Step::advanced;
+    HAWSER_LET(fetched, fetch(parts.front()));
+    if (fetched != Step::done) return fetched;
+    const std::size_t size = std::min<std::uint64_t>(parts.left(), unread_.size());
+    parts.scatter(unread_.first(size));
+    take(size);
+    effort += size + 64;  // Empty messages count too.
+    // Looking for more would cost a system call, which a reply should not have to wait for.
+    if (size > 0 && !in_message_ && !inlet_.more_in_hand()) break;
+  }
+  return Step::done;
+}
+
+Result<Piece> Receiver::peek(Deadline deadline) {
+  HAWSER_TRY(refuse_if_unfinished());
+  HAWSER_TRY(run(deadline, [&] { return fetch({}); }));
+  return Piece{unread_, left_ - unread_.size()};
+}
+
+Result<void> Receiver::consume(std::size_t count) {
+  if (status_.has(stopped)) return session_.why_halted();
+  if (!holding_) return Error(Errc::invalid_argument, "consume needs a peek just before it");
+  if (count > unread_.size()) {
+    return Error(Errc::invalid_argument,
+                 fmt::format("cannot consume {} bytes of {} peeked", count, unread_.size()));
+  }
+  take(count);
+  return {};
+}
+
+bool Receiver::ready() {
+  if (holding_ || status_.has(Status::failed | Status::closing)) return true;
+  return static_cast<bool>(inlet_.peek({}));
+}
+
+/// Done once a message is current.
+Result<Step> Receiver::open(Bytes destination) {
+  if (status_.has(stopped)) return session_.why_halted();
+  if (in_message_) return Step::done;
+  HAWSER_LET(record, look(destination));
+  left_ = record.size;
+  switch (record.mark) {
+    case Mark::none:
+      return Step::stuck;
+    case Mark::end:
+      return end_of_stream();  // Never released, so every later call finds it too.
+    case Mark::whole:
+    case Mark::stream:
+      holding_ = true;
+      unread_ = record.bytes();
+      break;
+    case Mark::opening:
+      if (record.size != sizeof left_) return violation("a malformed opening");
+      std::memcpy(&left_, record.data, sizeof left_);
+      inlet_.release();
+      if (left_ == 0) return violation("the opening of an empty message");
+      break;
+    default:
+      return violation("a record that begins no message");
+  }
+  if (left_ > max_message_) return violation("a message larger than our max_message");
+  in_message_ = true;
+  in_stream_part_ = record.mark == Mark::stream;
+  return Step::done;
+}
+
+/// Done once `unread_` holds the next bytes of the current or next message, or is all of an empty one.
+Result<Step> Receiver::fetch(Bytes destination) {
+  HAWSER_LET(opened, open(destination));
+  if (opened != Step::done || holding_) return opened;
+  HAWSER_LET(record, look(destination.first(std::min<std::uint64_t>(destination.size(), left_))));
+  if (!record) return Step::stuck;
+  if (record.mark != Mark::piece || record.size == 0 || record.size > left_) {
+    return violation("a record that does not continue its message");
+  }
+  holding_ = true;
+  unread_ = record.bytes();
+  return Step::done;
+}
+
+Result<link::Record> Receiver::look(Bytes destination) {
+  // In this order, so that records that came just before a failure are still found.
+  const bool failed = status_.has(Status::failed);
+  const link::Record record = inlet_.peek(destination);
+  if (!record && failed) return status_.cause();
+  return record;
+}
+
+/// Moves the rest of the current message into `parts`, or nowhere.
+Result<Step> Receiver::drain(Parts<Bytes>* parts) {
+  for (const std::uint64_t at_first = left_; at_first - left_ < step_budget;) {
+    HAWSER_LET(fetched, fetch(parts != nullptr ? parts->front() : Bytes()));
+    if (fetched != Step::done) return left_ < at_first ? Step::advanced : fetched;
+    if (parts != nullptr) parts->scatter(unread_);
+    take(unread_.size());
+    if (!in_message_) return Step::done;
+  }
+  return Step::advanced;
+}
+
+void Receiver::take(std::size_t count) {
+  unread_ = unread_.after(count);
+  left_ -= count;
+  bytes_.add(count);
+  if (!unread_.empty()) return;
+  holding_ = false;
+  inlet_.release();
+  if (left_ > 0) return;
+  in_message_ = false;
+  unfinished_ = Unfinished::none;
+  (in_stream_part_ ? stream_parts_ : messages_).add();
+}
+
+Result<void> Receiver::refuse_if_unfinished() {
+  if (unfinished_ == Unfinished::none) return {};
+  // The message can no longer be completed, so nothing is being abandoned.
+  if (status_.has(stopped)) return session_.why_halted();
+  if (status_.has(Status::failed) && !inlet_.peek({})) return status_.cause();
+  return session_.halt(abandoned());
+}
+
+Error Receiver::violation(std::string_view what) {
+  return session_.halt({Errc::protocol, fmt::format("the peer sent {}", what)});
+}
+
+}  // namespace hawser::core

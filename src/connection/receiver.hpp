@@ -1,0 +1,94 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <hawser/connection.hpp>
+
+#include "connection/parts.hpp"
+#include "connection/side.hpp"
+#include "connection/status.hpp"
+
+namespace hawser::core {
+
+/// Turns the records of the data lane into messages and bytes.
+class alignas(64) Receiver final : public Side {
+ public:
+  explicit Receiver(Session& session);
+
+  Result<std::size_t> receive(Bytes buffer, Deadline deadline) {
+    std::size_t size = 0;
+    const Quick quick = take_small(buffer, size);
+    if (quick != Quick::taken) return receive_after(quick, buffer, deadline);
+    bell.settle();
+    return size;
+  }
+  Result<std::size_t> receive(std::span<const Bytes> list, Deadline deadline);
+  Result<std::vector<std::byte>> receive_vector(Deadline deadline);
+  Result<Incoming> next(Deadline deadline);
+  Result<Piece> receive_some(Bytes buffer, Deadline deadline);
+  Result<void> discard(Deadline deadline);
+  Result<std::size_t> read(Bytes buffer, Deadline deadline);
+  Result<std::size_t> read(std::span<const Bytes> list, Deadline deadline);
+  Result<Piece> peek(Deadline deadline);
+  Result<void> consume(std::size_t count);
+
+  bool ready() override;
+
+  std::uint64_t bytes() const { return bytes_.get(); }
+  std::uint64_t messages() const { return messages_.get() + stream_parts_.get(); }
+  /// Equals the sender's tally once everything is read, however a link has divided the writes.
+  std::uint64_t tally() const { return bytes_.get() + messages_.get(); }
+
+ private:
+  static constexpr unsigned stopped = Status::halted | Status::closing;
+
+  /// The call that is part-way through the current message.
+  enum class Unfinished : std::uint8_t { none, receive, vector, discard };
+  enum class Quick : std::uint8_t { taken, empty, other };
+
+  /// The common case: a whole message that fits. It is also all that a spinning receive does.
+  Quick take_small(Bytes buffer, std::size_t& size) {
+    if (in_message_ || status_.has(stopped)) return Quick::other;
+    const link::Record record = inlet_.peek({});
+    if (record.mark != link::Mark::whole || record.size > std::min(buffer.size(), max_message_)) {
+      return record || status_.has(Status::failed) ? Quick::other : Quick::empty;
+    }
+    size = record.size;
+    copy_bytes(buffer.data(), record.data, size);
+    inlet_.release();
+    bytes_.add(size);
+    messages_.add();
+    return Quick::taken;
+  }
+  Result<std::size_t> receive_after(Quick quick, Bytes buffer, Deadline deadline);
+
+  class Filling;
+  Result<Step> open(Bytes destination);
+  Result<Step> fetch(Bytes destination);
+  Result<link::Record> look(Bytes destination);
+  Result<Step> drain(Parts<Bytes>* parts);
+  Result<Step> read_what_is_there(Parts<Bytes>& parts);
+  void take(std::size_t count);
+  Result<void> refuse_if_unfinished();
+  Error violation(std::string_view what);
+
+  link::Inlet& inlet_;
+  const Status& status_;
+  std::uint64_t max_message_;
+  os::Counter bytes_;
+  os::Counter messages_;
+  os::Counter stream_parts_;
+
+  bool in_message_ = false;
+  bool in_stream_part_ = false;
+  bool holding_ = false;    // A record is peeked and not released.
+  ConstBytes unread_;       // What is left of it.
+  std::uint64_t left_ = 0;  // Of the message, `unread_` included.
+  Unfinished unfinished_ = Unfinished::none;
+  std::uint64_t received_ = 0;  // By the unfinished call.
+  std::uint64_t fingerprint_ = 0;
+  std::vector<std::byte> vector_;
+};
+
+}  // namespace hawser::core

@@ -1,0 +1,94 @@
+#pragma once
+
+#include "connection/waitable.hpp"
+#include "link/link.hpp"
+#include "os/counter.hpp"
+
+namespace hawser::core {
+
+class Session;
+
+/// What one non-blocking go at an operation achieved.
+enum class Step : std::uint8_t { stuck, advanced, done };
+
+/// The most that one step moves, so that a transfer that never stalls still meets its deadline.
+inline constexpr std::size_t step_budget = 1 << 20;
+
+/// One direction of a connection. Its operations are written as steps, and `run` does all of the waiting.
+class Side : public Waitable {
+ public:
+  void arm_source() override;
+  int source() const override;
+  bool cheap_to_poll() const override;
+
+  [[nodiscard]] Turn take_turn() { return Turn(in_use_); }
+  std::uint64_t sleeps() const { return sleeps_.get(); }
+
+  /// Repeats `step`, which returns `Result<Step>`, until it is done or fails or the deadline passes.
+  template <class Function>
+  Result<void> run(Deadline deadline, Function step) {
+    return deadline.waits() ? run_until(deadline, step) : run_while_possible(step);
+  }
+
+ protected:
+  Side(Session& session, link::Party party);
+  ~Side() = default;
+
+  Session& session_;
+
+ private:
+  using Clock = Deadline::Clock;
+
+  Result<void> run_while_possible(auto& step) {
+    for (bool armed = false;;) {
+      const Result<Step> outcome = step();
+      if (!outcome || *outcome == Step::done) return conclude(outcome);
+      if (*outcome == Step::advanced) {
+        armed = false;
+      } else if (armed || !bell.exposed()) {
+        // The direction may now be waiting for something else than when its Poller last looked.
+        if (bell.observer_armed()) bell.ring(Bell::observer);
+        return Error::would_block();
+      } else {
+        bell.arm(Bell::event_loop);
+        arm_source();
+        armed = true;
+      }
+    }
+  }
+
+  Result<void> run_until(Deadline deadline, auto& step) {
+    Result<Step> outcome = step();
+    if (!outcome || *outcome == Step::done) return conclude(outcome);
+    const Clock::time_point expiry = deadline.expiry();
+    for (bool armed = false; outcome && *outcome != Step::done; outcome = step()) {
+      const bool stuck = *outcome == Step::stuck;
+      if (stuck && waiter_.spin(expiry)) continue;
+      if (expiry != Clock::time_point::max() && Clock::now() >= expiry) return conclude(Error::timed_out());
+      if (stuck) {
+        armed = arm_or_sleep(armed, expiry);
+      } else {
+        waiter_.finish();
+        armed = false;
+      }
+    }
+    return conclude(outcome);
+  }
+
+  Result<void> conclude(const Result<Step>& outcome) {
+    waiter_.finish();
+    bell.settle();
+    if (!outcome) return outcome.error();
+    return {};
+  }
+
+  /// Returns whether it is armed now.
+  bool arm_or_sleep(bool armed, Clock::time_point expiry);
+
+  link::Party party_;
+  Waiter waiter_;
+  os::Counter sleeps_;
+  std::atomic<bool> in_use_{false};
+};
+
+}  // namespace hawser::core

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <cassert>
+
+#include <hawser/waiter.hpp>
+
+#include "connection/bell.hpp"
+
+namespace hawser::core {
+
+/// Something that a Poller or an event loop can wait for.
+class Waitable {
+ public:
+  /// Whether a call would progress now.
+  virtual bool ready() = 0;
+  /// Follows the arming of `bell`, and precedes a last look. From then on progress rings the bell or makes
+  /// `source` readable.
+  virtual void arm_source() {}
+  /// A descriptor that the directions of one connection share, or -1.
+  virtual int source() const { return -1; }
+  /// Whether `ready` only reads memory.
+  virtual bool cheap_to_poll() const { return false; }
+
+  void leave_poller() {
+    if (const auto observer = bell.current_observer()) observer->leave();
+  }
+
+  Bell bell;
+
+ protected:
+  ~Waitable() = default;
+};
+
+/// In a debug build, catches two threads in one direction of a connection.
+class Turn {
+ public:
+#ifdef NDEBUG
+  explicit Turn(std::atomic<bool>& /*taken*/) {}
+#else
+  explicit Turn(std::atomic<bool>& taken) : taken_(taken) {
+    [[maybe_unused]] const bool was_taken = taken_.exchange(true, std::memory_order_relaxed);
+    assert(!was_taken && "two threads are using one direction of a connection");
+  }
+  ~Turn() { taken_.store(false, std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool>& taken_;
+#endif
+};
+
+}  // namespace hawser::core
