@@ -10,3 +10,6 @@ endfunction()
 
 # Needs an RDMA device, so it runs in the guests.
 hawser_test_program(verbs-tests verbs GTest::gtest_main)
+
+hawser_test_program(tcp-tests tcp GTest::gtest_main)
+add_test(NAME tcp COMMAND tcp-tests)

@@ -43,12 +43,13 @@ Record Inbound::peek(Lane lane, Bytes destination) {
   return state.lent.record;
 }
 
-void Inbound::release(Lane lane) {
+bool Inbound::release(Lane lane) {
   const std::lock_guard lock(mutex_);
   LaneState& state = lanes_[lane];
   if (state.lent_from_queue) state.queue.pop();
   state.window.release(std::exchange(state.lent, {}).credit);
   return_credit(lane);
+  return !state.queue.empty() || (payload_left_ > 0 && frame_.lane == lane);
 }
 
 void Inbound::take_in() {

@@ -18,7 +18,8 @@ class Inbound {
 
   /// As in `Inlet`.
   Record peek(Lane lane, Bytes destination);
-  void release(Lane lane);
+  /// Returns whether more of that lane is known to have arrived.
+  bool release(Lane lane);
 
   /// Empties the socket, but for a large record that its own reader is busy taking.
   void take_in();

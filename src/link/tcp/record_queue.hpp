@@ -29,6 +29,7 @@ class RecordQueue {
   /// The oldest record, if any. With no complete one, it is what has arrived of a divisible one.
   Entry front();
   void pop();
+  bool empty() const { return sealed_ == 0; }
 
  private:
   struct Header {

@@ -55,10 +55,12 @@ class LaneInlet final : public Inlet {
   LaneInlet(Lane lane, Inbound& inbound) : lane_(lane), inbound_(inbound) {}
 
   Record peek(Bytes destination) override { return inbound_.peek(lane_, destination); }
-  void release() override { inbound_.release(lane_); }
+  void release() override { more_in_hand_ = inbound_.release(lane_); }
+  bool more_in_hand() override { return more_in_hand_; }
 
  private:
   Lane lane_;
+  bool more_in_hand_ = false;
   Inbound& inbound_;
 };
 
