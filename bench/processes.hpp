@@ -1,0 +1,80 @@
+#pragma once
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+
+namespace bench {
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+inline void require(bool success, const char* action) {
+  if (success) return;
+  std::perror(action);
+  std::exit(1);
+}
+
+/// Pins this process to the first or the last of the CPUs that it may use.
+inline void pin(bool last) {
+  cpu_set_t cpus;
+  require(sched_getaffinity(0, sizeof cpus, &cpus) == 0, "sched_getaffinity");
+  int chosen = -1;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &cpus) && (last || chosen < 0)) chosen = cpu;
+  }
+  CPU_ZERO(&cpus);
+  CPU_SET(chosen, &cpus);
+  require(sched_setaffinity(0, sizeof cpus, &cpus) == 0, "sched_setaffinity");
+}
+
+/// The other end of a benchmark: a child on a CPU of its own, which lives no longer than this object.
+class Peer {
+ public:
+  explicit Peer(const std::function<void()>& work) : child_(fork()) {
+    require(child_ >= 0, "fork");
+    pin(child_ == 0);
+    if (child_ > 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    work();
+    _exit(0);
+  }
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+  ~Peer() {
+    kill(child_, SIGKILL);
+    waitpid(child_, nullptr, 0);
+  }
+
+ private:
+  pid_t child_;
+};
+
+/// Repeats `step` for about `seconds`, after a tenth of that to warm up. `settle` waits for the peer to catch
+/// up, so that only what arrived is counted. Returns steps per second.
+template <class Step, class Settle>
+double rate_of(double seconds, Step step, Settle settle) {
+  double rate = 0;
+  for (const double length : {seconds / 10, seconds}) {
+    const auto start = Clock::now();
+    long steps = 0;
+    while (seconds_since(start) < length) {
+      for (const long goal = steps + steps / 32 + 1; steps < goal; ++steps) step();
+    }
+    settle();
+    rate = static_cast<double>(steps) / seconds_since(start);
+  }
+  return rate;
+}
+
+}  // namespace bench

@@ -1,0 +1,133 @@
+"""What is measured, against what, and the target of each comparison."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from programs import Figures, Programs
+
+KIB = 1 << 10
+MIB = 1 << 20
+LATENCY = "latency_ns"
+RATE = "msg_per_sec"
+BANDWIDTH = "bytes_per_sec"
+
+Measure = Callable[[], Figures]
+
+
+@dataclass
+class Row:
+    """The bounds apply to our figure over each peer's or, with no peer, to our own."""
+
+    name: str
+    figure: str
+    ours: Measure
+    peers: dict[str, Measure] = field(default_factory=dict)
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def needs_rdma(self) -> bool:
+        return self.name.startswith("rdma-")
+
+    def meets_target(self, value: float) -> bool:
+        too_low = self.at_least is not None and value < self.at_least
+        return not too_low and (self.at_most is None or value <= self.at_most)
+
+
+def label(size: int) -> str:
+    if size >= MIB:
+        return f"{size // MIB}M"
+    return f"{size // KIB}K" if size >= KIB else str(size)
+
+
+def ucx(run: Programs, size: int, *tests: str) -> dict[str, Measure]:
+    return {f"UCX {test}": partial(run.ucx, test, size) for test in tests}
+
+
+def perf_row(
+    run: Programs,
+    transport: str,
+    test: str,
+    size: int,
+    peers: dict[str, Measure],
+    **target: float,
+) -> Row:
+    figure = LATENCY if test.endswith("_lat") else RATE if size <= 64 else BANDWIDTH
+    name = f"{transport}-{test}-{label(size)}"
+    return Row(
+        name, figure, partial(run.hawser, transport, test, size), peers, **target
+    )
+
+
+def shared_memory(run: Programs) -> list[Row]:
+    row = partial(perf_row, run, "shm")
+    messages = "tag_bw", "ucp_am_bw"
+    return [
+        row("msg_lat", 8, ucx(run, 8, "tag_lat", "ucp_am_lat"), at_most=1),
+        row("msg_bw", 8, ucx(run, 8, *messages), at_least=2),
+        row("msg_bw", 64, ucx(run, 64, *messages), at_least=2),
+        row("msg_bw", 64 * KIB, ucx(run, 64 * KIB, *messages)),
+        row("msg_bw", MIB, ucx(run, MIB, *messages)),
+        row("stream_lat", 8, ucx(run, 8, "stream_lat"), at_most=1),
+        row("stream_bw", 8, ucx(run, 8, "stream_bw"), at_least=2),
+        row("stream_bw", 64, ucx(run, 64, "stream_bw"), at_least=2),
+        row("stream_bw", MIB, ucx(run, MIB, "stream_bw")),
+    ]
+
+
+def tcp(run: Programs) -> list[Row]:
+    def sockets(test: str, size: int) -> dict[str, Measure]:
+        return {
+            "blocking socket": partial(run.plain_socket, test, size, "sleep"),
+            "spinning socket": partial(run.plain_socket, test, size, "spin"),
+        }
+
+    row = partial(perf_row, run, "tcp")
+    with_more = partial(run.own, "costs", "more", "tcp")
+    return [
+        row("msg_lat", 8, sockets("lat", 8), at_most=1.1),
+        row("msg_lat", 64 * KIB, sockets("lat", 64 * KIB)),
+        row("msg_bw", MIB, sockets("bw", MIB), at_least=0.9),
+        row("stream_bw", MIB, sockets("bw", MIB), at_least=0.9),
+        row("msg_bw", 64, sockets("bw", 64)),
+        Row("tcp-more-64", RATE, with_more, sockets("bw", 64), at_least=20),
+    ]
+
+
+def rdma(run: Programs) -> list[Row]:
+    row = partial(perf_row, run, "rdma")
+    rstream: dict[str, Measure] = {"rstream": partial(run.rstream, 64)}
+    return [
+        row("msg_bw", 64, rstream, at_least=2),
+        row("stream_bw", 64, rstream, at_least=2),
+    ]
+
+
+def costs(run: Programs) -> list[Row]:
+    def per_message(name: str, count: str, measure: Measure, at_most: float) -> Row:
+        def divided() -> Figures:
+            figures = measure()
+            return {"per_message": figures[count] / figures["messages"]}
+
+        return Row(name, "per_message", divided, at_most=at_most)
+
+    own = partial(run.own, "costs")
+    rows = []
+    for transport in "shm", "tcp", "rdma":
+        small = partial(own, "small", transport)
+        resident = partial(own, "resident", transport)
+        rows.append(per_message(f"{transport}-allocations", "allocations", small, 0))
+        rows.append(Row(f"{transport}-resident", "kibibytes", resident, at_most=1024))
+    traced = partial(run.system_calls, "shm")
+    posted = partial(own, "small", "rdma")
+    held = partial(own, "connections", "rdma")
+    return rows + [
+        per_message("shm-system-calls", "system_calls", traced, 0),
+        per_message("rdma-work-requests", "work_requests", posted, 1),
+        Row("rdma-connections", "connections", held, at_least=32),
+    ]
+
+
+def all_rows(run: Programs) -> list[Row]:
+    return shared_memory(run) + tcp(run) + rdma(run) + costs(run)
