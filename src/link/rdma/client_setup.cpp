@@ -123,6 +123,7 @@ class ClientSetup final : public Setup {
     }
     HAWSER_TRY(outcome.result());
     finish();
+    os::log("rdma: connected " + end_->pairing.to_string());
     host_.send(make_step(Step::proved, attempt_));
     host_.ready();
     return {};

@@ -64,6 +64,10 @@ class RdmaInlet final : public Inlet {
     return current_;
   }
 
+  bool more_in_hand() override {
+    return shared_.arrived.load(std::memory_order_relaxed) != reader_.position();
+  }
+
   void release() override {
     reader_.advance(std::exchange(current_, {}).size);
     shared_.released.store(reader_.position(), std::memory_order_release);

@@ -29,10 +29,12 @@ std::size_t fair_share() {
   return (limit.rlim_cur - std::min<std::size_t>(pinned, limit.rlim_cur)) / 32;
 }
 
+std::size_t halved(std::size_t window) { return std::max(window / 2, min_window); }
+
 bool shrink(Windows& windows) {
   std::size_t& larger = windows.send >= windows.receive ? windows.send : windows.receive;
   if (larger == min_window) return false;
-  larger = std::max(larger / 2, min_window);
+  larger = halved(larger);
   return true;
 }
 
@@ -51,10 +53,10 @@ Result<Rings> Rings::allocate(const verbs::ProtectionDomain& domain, Windows wan
                               bool frugal) {
   const std::size_t share = frugal ? fair_share() : SIZE_MAX;
   while (Layout(wanted.send).bytes() + Layout(wanted.receive).bytes() > share && shrink(wanted)) continue;
-  for (;;) {
-    auto rings = pin(domain, wanted, spare_words);
-    if (!rings.is(Errc::out_of_memory) || !shrink(wanted)) return rings;
-  }
+  if (auto rings = pin(domain, wanted, spare_words); !rings.is(Errc::out_of_memory)) return rings;
+  while (shrink(wanted) && pin(domain, wanted, spare_words).is(Errc::out_of_memory)) continue;
+  // Half of what fits, so that this is not the process's last RDMA connection.
+  return pin(domain, {halved(wanted.send), halved(wanted.receive)}, spare_words);
 }
 
 }  // namespace hawser::link::rdma
