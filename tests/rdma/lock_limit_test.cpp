@@ -1,0 +1,48 @@
+#include <sys/resource.h>
+
+#include "rdma/child.hpp"
+#include "rdma/ends.hpp"
+
+namespace hawser::rdma_test {
+namespace {
+
+/// Runs `body` as a user who is held to the limit, which root is not.
+bool passes_with_lock_limit(rlim_t bytes, const std::function<void()>& body) {
+  Child child([&] {
+    constexpr uid_t nobody = 65534;
+    const rlimit limit{bytes, bytes};
+    ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+    ASSERT_TRUE(geteuid() != 0 || setuid(nobody) == 0);
+    body();
+  });
+  return child.succeeds();
+}
+
+TEST(LockLimit, TheUsualEightMebibytesHoldBothEndsOf32Connections) {
+  EXPECT_TRUE(passes_with_lock_limit(8 << 20, [] {
+    std::vector<Ends> all(32);
+    for (Ends& ends : all) expect_traffic(ends);
+    EXPECT_GE(all.back().client.path().send_window, 8 << 10);
+  }));
+}
+
+TEST(LockLimit, AWindowThatDoesNotFitShrinks) {
+  EXPECT_TRUE(passes_with_lock_limit(2 << 20, [] {
+    Ends ends({.window = 16 << 20}, {.window = 16 << 20});
+    EXPECT_LT(ends.client.path().send_window, 1 << 20);
+    expect_traffic(ends);
+  }));
+}
+
+TEST(LockLimit, WithNoRoomAtAllTcpServesAndTheRemedyIsNamed) {
+  EXPECT_TRUE(passes_with_lock_limit(4096, [] {
+    const Options options{.transports = Transport::rdma | Transport::tcp};
+    Ends ends(options, options);
+    EXPECT_EQ(ends.client.path().transport, Transport::tcp);
+    EXPECT_TRUE(mentions(ends.client.path().to_string(), "ulimit -l"));
+    expect_traffic(ends);
+  }));
+}
+
+}  // namespace
+}  // namespace hawser::rdma_test

@@ -1,0 +1,329 @@
+// Defined in the program itself, these take precedence over the functions of libibverbs.
+
+#include <endian.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "simulated/device/fabric.hpp"
+
+using namespace hawser::simulated;
+
+namespace {
+
+int counting_descriptor() { return eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC); }
+
+template <class Event>
+int take(Mailbox<Event>& mailbox, Event* event) {
+  eventfd_t one = 0;
+  if (eventfd_read(mailbox.descriptor, &one) != 0) return -1;
+  *event = mailbox.events.front();
+  mailbox.events.pop_front();
+  return 0;
+}
+
+template <class Event, class Predicate>
+void withdraw(Mailbox<Event>& mailbox, Predicate concerned) {
+  eventfd_t one = 0;
+  for (auto count = std::erase_if(mailbox.events, concerned); count > 0; --count)
+    eventfd_read(mailbox.descriptor, &one);
+}
+
+template <class Request>
+int post_chain(ibv_qp* pair, Request* request, Request**) {
+  const auto fabric = Fabric::get();
+  for (; request != nullptr; request = request->next) fabric->post(*static_cast<Pair*>(pair), *request);
+  return 0;
+}
+
+int poll_queue(ibv_cq* queue, int most, ibv_wc* completions) {
+  return Fabric::get()->poll(*static_cast<Queue*>(queue), most, completions);
+}
+
+int arm_queue(ibv_cq* queue, int) {
+  const auto fabric = Fabric::get();
+  static_cast<Queue*>(queue)->armed = true;
+  return 0;
+}
+
+template <class Object>
+int destroy_childless(Object* object, std::string_view violation) {
+  require(object->children == 0, violation);
+  delete object;
+  return 0;
+}
+
+ibv_mw* allocate_window(ibv_pd* domain, ibv_mw_type type) {
+  const auto fabric = Fabric::get();
+  ++static_cast<Domain*>(domain)->children;
+  const std::uint32_t number = fabric->next_number++;
+  return fabric->windows[number] = new Window{{domain->context, domain, number << 8, number, type}};
+}
+
+int free_window(ibv_mw* native) {
+  const auto fabric = Fabric::get();
+  auto* window = static_cast<Window*>(native);
+  --static_cast<Domain*>(window->pd)->children;
+  if (window->region != nullptr) --window->region->children;
+  fabric->windows.erase(window->handle);
+  delete window;
+  return 0;
+}
+
+/// What the specification demands for each step of an RC queue pair.
+int mask_to_reach(ibv_qp_state state) {
+  if (state == IBV_QPS_INIT) return IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+  if (state == IBV_QPS_RTR) {
+    return IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+           IBV_QP_MIN_RNR_TIMER;
+  }
+  return IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+}
+
+// The default key is not at index 0, as on a partitioned fabric.
+constexpr std::array<std::uint16_t, 2> partitions{0x7fff, 0xffff};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's names are abbreviations.
+
+ibv_device** ibv_get_device_list(int* count) {
+  const auto fabric = Fabric::get();
+  *count = 2;
+  return new ibv_device* [3] { &fabric->adapters[0], &fabric->adapters[1], nullptr };
+}
+
+void ibv_free_device_list(ibv_device** list) { delete[] list; }
+
+ibv_context* ibv_open_device(ibv_device* device) {
+  auto* context =
+      new Context{{.device = device, .cmd_fd = counting_descriptor(), .async_fd = counting_descriptor()}};
+  context->mailbox.descriptor = context->async_fd;
+  context->ops.alloc_mw = allocate_window;
+  context->ops.dealloc_mw = free_window;
+  context->ops.poll_cq = poll_queue;
+  context->ops.req_notify_cq = arm_queue;
+  context->ops.post_send = post_chain;
+  context->ops.post_recv = post_chain;
+  Fabric::get()->contexts.insert(context);
+  return context;
+}
+
+int ibv_close_device(ibv_context* context) {
+  const auto fabric = Fabric::get();
+  fabric->contexts.erase(static_cast<Context*>(context));
+  close(context->cmd_fd);
+  close(context->async_fd);
+  return destroy_childless(static_cast<Context*>(context), "a device was closed while in use");
+}
+
+int ibv_query_device(ibv_context* context, ibv_device_attr* attributes) {
+  *attributes = {.node_guid = htobe64(static_cast<Adapter*>(context->device)->lid),
+                 .max_mr_size = UINT64_MAX,
+                 .max_qp_wr = max_depth,
+                 .device_cap_flags = static_cast<Adapter*>(context->device)->has_windows
+                                         ? unsigned{IBV_DEVICE_MEM_WINDOW_TYPE_2B}
+                                         : 0U,
+                 .max_sge = max_slices,
+                 .max_cqe = 2 * max_depth,
+                 .max_qp_rd_atom = 16,
+                 .max_qp_init_rd_atom = 16,
+                 .atomic_cap = IBV_ATOMIC_HCA,
+                 .phys_port_cnt = 1};
+  return 0;
+}
+
+int(ibv_query_port)(ibv_context* context, std::uint8_t, _compat_ibv_port_attr* attributes) {
+  const auto& adapter = *static_cast<Adapter*>(context->device);
+  *reinterpret_cast<ibv_port_attr*>(attributes) = {
+      .state = IBV_PORT_ACTIVE,
+      .max_mtu = IBV_MTU_4096,
+      .active_mtu = adapter.lid % 2 == 0 ? IBV_MTU_2048 : IBV_MTU_4096,
+      .gid_tbl_len = 1,
+      .max_msg_sz = max_message,
+      .pkey_tbl_len = partitions.size(),
+      .lid = adapter.lid,
+      .active_width = 2,
+      .active_speed = adapter.speed,
+      .link_layer = IBV_LINK_LAYER_INFINIBAND};
+  return 0;
+}
+
+ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* rows, std::size_t, std::uint32_t,
+                             std::size_t) {
+  *rows = {.port_num = 1};
+  rows->gid.global = {htobe64(0xfe80ULL << 48), htobe64(static_cast<Adapter*>(context->device)->lid)};
+  return 1;
+}
+
+int ibv_query_pkey(ibv_context*, std::uint8_t, int index, __be16* key) {
+  *key = htobe16(partitions.at(index));
+  return 0;
+}
+
+int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  const auto fabric = Fabric::get();
+  if (take(static_cast<Context*>(context)->mailbox, event) != 0) return -1;
+  if (is_of_a_pair(event->event_type)) ++static_cast<Pair*>(event->element.qp)->unacknowledged;
+  return 0;
+}
+
+void ibv_ack_async_event(ibv_async_event* event) {
+  const auto fabric = Fabric::get();
+  if (is_of_a_pair(event->event_type)) --static_cast<Pair*>(event->element.qp)->unacknowledged;
+  fabric->acknowledged.notify_all();
+}
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  const auto fabric = Fabric::get();
+  ++static_cast<Context*>(context)->children;
+  return new Domain{{context}};
+}
+
+int ibv_dealloc_pd(ibv_pd* domain) {
+  const auto fabric = Fabric::get();
+  --static_cast<Context*>(domain->context)->children;
+  return destroy_childless(static_cast<Domain*>(domain), "a protection domain was freed while in use");
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* start, std::size_t length, std::uint64_t, unsigned access) {
+  const auto fabric = Fabric::get();
+  if (fabric->pinned + length > fabric->lock_limit) {
+    errno = ENOMEM;
+    return nullptr;
+  }
+  fabric->pinned += length;
+  ++static_cast<Domain*>(domain)->children;
+  const std::uint32_t key = fabric->next_number++;
+  return fabric->regions[key] = new Region{{domain->context, domain, start, length, 0, key, ~key}, access};
+}
+
+int ibv_dereg_mr(ibv_mr* region) {
+  const auto fabric = Fabric::get();
+  --static_cast<Domain*>(region->pd)->children;
+  fabric->regions.erase(region->lkey);
+  fabric->pinned -= region->length;
+  return destroy_childless(static_cast<Region*>(region), "a region was deregistered under a bound window");
+}
+
+ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  const int descriptor = counting_descriptor();
+  return descriptor < 0 ? nullptr : new Channel{{context, descriptor}, {descriptor}};
+}
+
+int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  const auto fabric = Fabric::get();
+  require(channel->refcnt == 0, "a completion channel was destroyed while in use");
+  close(channel->fd);
+  delete static_cast<Channel*>(channel);
+  return 0;
+}
+
+ibv_cq* ibv_create_cq(ibv_context* context, int capacity, void* tag, ibv_comp_channel* channel, int) {
+  const auto fabric = Fabric::get();
+  ++static_cast<Context*>(context)->children;
+  if (channel != nullptr) ++channel->refcnt;
+  return new Queue{{context, channel, tag, 0, capacity}};
+}
+
+int ibv_destroy_cq(ibv_cq* native) {
+  auto fabric = Fabric::get();
+  auto* queue = static_cast<Queue*>(native);
+  fabric->acknowledged.wait(fabric.lock, [queue] { return queue->unacknowledged == 0; });
+  --static_cast<Context*>(queue->context)->children;
+  if (auto* channel = static_cast<Channel*>(queue->channel)) {
+    --channel->refcnt;
+    withdraw(channel->mailbox, [queue](ibv_cq* woken) { return woken == queue; });
+  }
+  return destroy_childless(queue, "a completion queue was destroyed while in use");
+}
+
+int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** queue, void** tag) {
+  const auto fabric = Fabric::get();
+  if (take(static_cast<Channel*>(channel)->mailbox, queue) != 0) return -1;
+  ++static_cast<Queue*>(*queue)->unacknowledged;
+  *tag = (*queue)->cq_context;
+  return 0;
+}
+
+void ibv_ack_cq_events(ibv_cq* queue, unsigned count) {
+  const auto fabric = Fabric::get();
+  static_cast<Queue*>(queue)->unacknowledged -= count;
+  fabric->acknowledged.notify_all();
+}
+
+ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
+  if (wanted->qp_type != IBV_QPT_RC || wanted->cap.max_inline_data > max_inline) {
+    errno = EINVAL;
+    return nullptr;
+  }
+  const auto fabric = Fabric::get();
+  ++static_cast<Domain*>(domain)->children;
+  ++static_cast<Queue*>(wanted->send_cq)->children;
+  ++static_cast<Queue*>(wanted->recv_cq)->children;
+  const std::uint32_t number = fabric->next_number++;
+  return fabric->pairs[number] = new Pair{{.context = domain->context,
+                                           .pd = domain,
+                                           .send_cq = wanted->send_cq,
+                                           .recv_cq = wanted->recv_cq,
+                                           .qp_num = number,
+                                           .qp_type = IBV_QPT_RC},
+                                          wanted->cap};
+}
+
+int ibv_destroy_qp(ibv_qp* native) {
+  auto fabric = Fabric::get();
+  auto* pair = static_cast<Pair*>(native);
+  fabric->acknowledged.wait(fabric.lock, [pair] { return pair->unacknowledged == 0; });
+  withdraw(static_cast<Context*>(pair->context)->mailbox, [pair](const ibv_async_event& event) {
+    return is_of_a_pair(event.event_type) && event.element.qp == pair;
+  });
+  --static_cast<Domain*>(pair->pd)->children;
+  for (auto* queue : {static_cast<Queue*>(pair->send_cq), static_cast<Queue*>(pair->recv_cq)}) {
+    --queue->children;
+    std::erase_if(queue->entries,
+                  [pair](const Queue::Entry& entry) { return entry.completion.qp_num == pair->qp_num; });
+  }
+  fabric->pairs.erase(pair->qp_num);
+  delete pair;
+  return 0;
+}
+
+int ibv_modify_qp(ibv_qp* native, ibv_qp_attr* given, int mask) {
+  const auto fabric = Fabric::get();
+  auto& pair = *static_cast<Pair*>(native);
+  ibv_qp_attr& kept = pair.attributes;
+  if (mask == IBV_QP_STATE && given->qp_state == IBV_QPS_ERR) {
+    fabric->fail(pair);
+    return 0;
+  }
+  if (given->qp_state != pair.state + 1 || mask != (IBV_QP_STATE | mask_to_reach(given->qp_state)))
+    return EINVAL;
+  pair.state = given->qp_state;
+  if (pair.state == IBV_QPS_INIT) {
+    require(partitions.at(given->pkey_index) == 0xffff, "two limited members of a partition cannot talk");
+    kept.qp_access_flags = given->qp_access_flags;
+  } else if (pair.state == IBV_QPS_RTR) {
+    given->qp_access_flags = kept.qp_access_flags;
+    kept = *given;
+  } else {
+    require(given->timeout != 0, "an acknowledgement timeout of 0 never expires");
+    kept.sq_psn = given->sq_psn;
+    require(given->max_rd_atomic <= 16, "more reads than the device allows");
+    kept.timeout = given->timeout;
+    kept.retry_cnt = given->retry_cnt;
+    kept.max_rd_atomic = given->max_rd_atomic;
+  }
+  return 0;
+}
+
+int ibv_query_qp(ibv_qp* pair, ibv_qp_attr* attributes, int, ibv_qp_init_attr*) {
+  const auto fabric = Fabric::get();
+  *attributes = static_cast<Pair*>(pair)->attributes;
+  attributes->qp_state = pair->state;
+  return 0;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
