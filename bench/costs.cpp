@@ -138,12 +138,13 @@ void connections(Rendezvous& place) {
 
 void more(Rendezvous& place) {
   std::array<std::byte, 64> message{};
+  Connection client;  // Outlives the peer, which expects no end.
   const bench::Peer peer([&] {
     for (Connection server = place.accept();;) {
       if (server.receive(message).value() == 0) server.send("").value();
     }
   });
-  Connection client = place.connect();
+  client = place.connect();
   const double rate = bench::rate_of(
       0.3, [&] { client.send(message, hawser::forever, hawser::more).value(); },
       [&] { client.send("").value(), client.receive(message).value(); });

@@ -42,7 +42,10 @@ class Forwarder {
 
 class ThroughAForwarder : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_EQ(client.path().transport, Transport::tcp); }
+  void SetUp() override {
+    ASSERT_EQ(client.path().transport, Transport::tcp);
+    ASSERT_EQ(client.max_in_place(), 32 << 10);
+  }
 
   Options options{.transports = Transport::tcp};
   Listener listener = listen("127.0.0.1:0", options).value();

@@ -20,9 +20,8 @@ constexpr int most_reads = 64;
 
 }  // namespace
 
-Inbound::Inbound(const Socket& socket, Host& host, Outbound& outbound, WindowRange window)
+Inbound::Inbound(const Socket& socket, Outbound& outbound, WindowRange window)
     : socket_(socket),
-      host_(host),
       outbound_(outbound),
       lanes_{LaneState(window), LaneState(window.of(Lane::control))},
       staging_(std::make_unique_for_overwrite<std::byte[]>(staging_size)) {}
@@ -192,9 +191,9 @@ void Inbound::spread_news(std::optional<Lane> reader) {
   const News news = std::exchange(news_, {});
   if (news.sync) outbound_.send_receipt(records_);
   for (const Lane lane : lanes) return_credit(lane);
-  if (news.records.data && reader != Lane::data) host_.notify(Party::receiver);
-  if (news.room.data) host_.notify(Party::sender);
-  if (news.room.control || (news.records.control && reader != Lane::control)) host_.notify(Party::control);
+  if (news.records.data && reader != Lane::data) host_->notify(Party::receiver);
+  if (news.room.data) host_->notify(Party::sender);
+  if (news.room.control || (news.records.control && reader != Lane::control)) host_->notify(Party::control);
 }
 
 void Inbound::return_credit(Lane lane) {
@@ -205,7 +204,7 @@ void Inbound::return_credit(Lane lane) {
 
 void Inbound::fail(const Error& error) {
   ended_ = true;
-  host_.fail(error);
+  host_->fail(error);
 }
 
 void Inbound::reject(std::string_view what) { fail({Errc::protocol, "the peer sent " + std::string(what)}); }

@@ -14,7 +14,8 @@ namespace hawser::link::tcp {
 /// record a place, so the stream never stalls behind one that nobody wants yet. Any thread may call.
 class Inbound {
  public:
-  Inbound(const Socket& socket, Host& host, Outbound& outbound, WindowRange window);
+  Inbound(const Socket& socket, Outbound& outbound, WindowRange window);
+  void start(Host& host) { host_ = &host; }
 
   /// As in `Inlet`.
   Record peek(Lane lane, Bytes destination);
@@ -64,7 +65,7 @@ class Inbound {
   Mark mark() const { return static_cast<Mark>(frame_.mark); }
 
   const Socket& socket_;
-  Host& host_;
+  Host* host_ = nullptr;
   Outbound& outbound_;
 
   FairMutex mutex_;

@@ -29,9 +29,8 @@ iovec part(ConstBytes bytes) { return {const_cast<std::byte*>(bytes.data()), byt
 
 }  // namespace
 
-Outbound::Outbound(const Socket& socket, Host& host, WindowRange peer_window)
+Outbound::Outbound(const Socket& socket, WindowRange peer_window)
     : socket_(socket),
-      host_(host),
       most_credit_(credit_for(peer_window.largest)),
       credit_{credit_for(peer_window.initial), credit_for(peer_window.of(Lane::control).initial)},
       buffer_(std::make_unique_for_overwrite<std::byte[]>(buffer_size)) {}
@@ -237,8 +236,8 @@ std::size_t Outbound::write(std::span<iovec> parts) {
   held_.store(held() - of_held, std::memory_order_relaxed);
   std::memmove(buffer_.get(), buffer_.get() + of_held, held());
   if (blocked_) {
-    host_.notify(Party::sender);
-    host_.notify(Party::control);
+    host_->notify(Party::sender);
+    host_->notify(Party::control);
   }
   return sent - of_held;
 }

@@ -19,7 +19,8 @@ namespace hawser::link::tcp {
 /// A failed write only makes it `broken`: the reading side reports the failure, after what had arrived.
 class Outbound {
  public:
-  Outbound(const Socket& socket, Host& host, WindowRange peer_window);
+  Outbound(const Socket& socket, WindowRange peer_window);
+  void start(Host& host) { host_ = &host; }
 
   /// Whether credit and buffer allow a record of `size` bytes.
   bool fits(Lane lane, std::size_t size) const {
@@ -86,7 +87,7 @@ class Outbound {
   void on_service_thread();
 
   const Socket& socket_;
-  Host& host_;
+  Host* host_ = nullptr;
   const std::size_t most_credit_;
   PerLane<std::atomic<std::size_t>> credit_;
   PerLane<std::atomic<std::size_t>> grants_{};

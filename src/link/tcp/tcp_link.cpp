@@ -64,60 +64,54 @@ class LaneInlet final : public Inlet {
   Inbound& inbound_;
 };
 
-/// The parts of a link that need its host.
-struct Traffic {
-  Traffic(const Socket& socket, Host& host, const Terms& terms)
-      : outbound(socket, host, terms.peer_window),
-        inbound(socket, host, outbound, terms.window),
-        outlets{{Lane::data, terms.peer_window, outbound, inbound},
-                {Lane::control, terms.peer_window, outbound, inbound}},
-        inlets{{Lane::data, inbound}, {Lane::control, inbound}} {}
-
-  Outbound outbound;
-  Inbound inbound;
-  PerLane<LaneOutlet> outlets;
-  PerLane<LaneInlet> inlets;
-};
-
 class TcpLink final : public Link {
  public:
   TcpLink(os::Descriptor socket, const Terms& terms)
       : terms_(terms),
         socket_(std::move(socket), terms.peer_keepalive),
-        liveness_(terms.keepalive, terms.direct) {}
+        liveness_(terms.keepalive, terms.direct),
+        outbound_(socket_, terms.peer_window),
+        inbound_(socket_, outbound_, terms.window),
+        outlets_{{Lane::data, terms.peer_window, outbound_, inbound_},
+                 {Lane::control, terms.peer_window, outbound_, inbound_}},
+        inlets_{{Lane::data, inbound_}, {Lane::control, inbound_}} {}
 
   ~TcpLink() override {
-    if (traffic_ && !birth_.inherited()) shut();
+    if (started_ && !birth_.inherited()) shut();
   }
 
-  void start(Host& host) override { traffic_.emplace(socket_, host, terms_); }
-  Outlet& outlet(Lane lane) override { return traffic_->outlets[lane]; }
-  Inlet& inlet(Lane lane) override { return traffic_->inlets[lane]; }
+  void start(Host& host) override {
+    outbound_.start(host);
+    inbound_.start(host);
+    started_ = true;
+  }
+  Outlet& outlet(Lane lane) override { return outlets_[lane]; }
+  Inlet& inlet(Lane lane) override { return inlets_[lane]; }
   int descriptor() const override { return socket_.descriptor(); }
 
   void arm(Party party) override {
-    traffic_->outbound.end_burst();
+    outbound_.end_burst();
     // The receiver's last look empties the socket anyway, and knows where a large record belongs.
-    if (party != Party::receiver) traffic_->inbound.take_in();
+    if (party != Party::receiver) inbound_.take_in();
   }
 
   bool delivered() override {
-    if (traffic_->outbound.delivered(terms_.direct)) return true;
-    traffic_->inbound.take_in();
-    return traffic_->outbound.delivered(terms_.direct);
+    if (outbound_.delivered(terms_.direct)) return true;
+    inbound_.take_in();
+    return outbound_.delivered(terms_.direct);
   }
 
   bool probe() override {
     const bool alive = liveness_.alive(socket_.activity());
-    traffic_->outbound.send_nothing();
+    outbound_.send_nothing();
     return alive;
   }
 
   void shut() override {
     std::call_once(shut_, [this] {
-      traffic_->inbound.stop();
+      inbound_.stop();
       // A reset overtakes queued data, but could also cost the peer our last receipt.
-      if (traffic_->outbound.stop(terms_.direct)) return socket_.finish();
+      if (outbound_.stop(terms_.direct)) return socket_.finish();
       socket_.reset();
     });
   }
@@ -128,17 +122,19 @@ class TcpLink final : public Link {
             .receive_window = terms_.window.initial};
   }
 
-  Counts counts() const override {
-    return {.bytes_sent_without_copy = traffic_->outbound.bytes_sent_without_copy()};
-  }
+  Counts counts() const override { return {.bytes_sent_without_copy = outbound_.bytes_sent_without_copy()}; }
 
  private:
   Terms terms_;
   Socket socket_;
   Liveness liveness_;
+  Outbound outbound_;
+  Inbound inbound_;
+  PerLane<LaneOutlet> outlets_;
+  PerLane<LaneInlet> inlets_;
   os::Birth birth_;
+  bool started_ = false;
   std::once_flag shut_;
-  std::optional<Traffic> traffic_;
 };
 
 }  // namespace
