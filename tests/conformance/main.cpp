@@ -1,0 +1,40 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "support/suite.hpp"
+
+// The fork tests start threads in the child of a process that has some.
+extern "C" const char* __tsan_default_options() { return "die_after_fork=0 halt_on_error=1 atexit_sleep_ms=0"; }
+
+namespace {
+
+/// Most calls in the suite wait for ever, since a deadline would hide a lost wake-up. This ends a hang.
+class Watchdog : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& test) override {
+    report = std::string("[   HUNG   ] ") + test.test_suite_name() + "." + test.name() + "\n";
+    std::signal(SIGALRM, [](int) { _exit(write(STDERR_FILENO, report.data(), report.size()) > 0 ? 1 : 2); });
+    alarm(hawser::test::target().emulated ? 120 : 45);
+  }
+  void OnTestEnd(const testing::TestInfo& /*test*/) override { alarm(0); }
+
+  static inline std::string report;
+};
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  using namespace hawser::test;
+  testing::InitGoogleTest(&count, arguments);
+  if (count == 3 && std::string_view(arguments[1]) == "--serve-peers") {
+    supervise(Socket::listening(must(must(hawser::Endpoint::parse(arguments[2])).resolve()).front()));
+    return 0;
+  }
+  if (count != 1) {
+    std::fputs("usage: conformance [GoogleTest options] | conformance --serve-peers HOST:PORT\n", stderr);
+    return 2;
+  }
+  start_supervisor();
+  testing::UnitTest::GetInstance()->listeners().Append(new Watchdog);
+  return RUN_ALL_TESTS();
+}
