@@ -1,12 +1,34 @@
 find_package(GTest REQUIRED)
 
+# Test code is not optimised, which would take longer than running it.
+add_compile_options(-O0)
+# The same for libraries and programs, so that they can share one precompiled header.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test-support STATIC ${support_sources})
+target_include_directories(test-support PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test-support PUBLIC hawser fmt::fmt GTest::gtest)
+target_precompile_headers(test-support PRIVATE support/suite.hpp)
+set_source_files_properties(support/traffic.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+
 # A test program made of every source file in a folder.
 function(hawser_test_program name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name} ${sources})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${name} PRIVATE hawser fmt::fmt GTest::gtest ${ARGN})
+  target_link_libraries(${name} PRIVATE test-support ${ARGN})
 endfunction()
+
+hawser_test_program(unit-tests unit GTest::gtest_main)
+target_precompile_headers(unit-tests REUSE_FROM test-support)
+add_test(NAME unit COMMAND unit-tests)
+
+file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
+add_library(conformance-objects OBJECT ${conformance_sources})
+target_link_libraries(conformance-objects PUBLIC test-support)
+target_precompile_headers(conformance-objects REUSE_FROM test-support)
+add_executable(conformance)
+target_link_libraries(conformance PRIVATE conformance-objects)
 
 # Needs an RDMA device, so it runs in the guests.
 hawser_test_program(verbs-tests verbs GTest::gtest_main)

@@ -20,7 +20,8 @@ TEST(BackPressure, AMessageOfTheWindowsSizeNeverWaitsForTheReader) {
   for (const std::size_t window : {smallest_window, std::size_t{100000}}) {
     Pair pair({.window = window});
     // Each small message leaves the reader with a different amount of room not yet reported.
-    for (const std::size_t small : {std::size_t{0}, window / 8 - 16, window / 8 - 8, window / 8, window / 3}) {
+    for (const std::size_t small :
+         {std::size_t{0}, window / 8 - 16, window / 8 - 8, window / 8, window / 3}) {
       must(pair.client.send(payload(1, small)));
       expect_message(pair.server, payload(1, small));
       must(pair.client.send(payload(2, window), patience));

@@ -1,6 +1,6 @@
 #include <set>
-#include "link/ring/ring.hpp"
 
+#include "link/ring/ring.hpp"
 #include "support/suite.hpp"
 
 namespace hawser::test {
@@ -12,13 +12,16 @@ using link::ring::Geometry;
 /// One byte either side of every size at which some layer changes its behaviour.
 std::vector<std::size_t> sizes_for(std::size_t window) {
   const Geometry ring(window);
-  std::vector<std::size_t> edges{1, 8, 16, 24, ring.max_record, 2 * ring.max_record, ring.report_every,
-                                 window, ring.capacity, ring.bytes()};
+  std::vector<std::size_t> edges{
+      1,           8, 16, 24, ring.max_record, 2 * ring.max_record, ring.report_every, window, ring.capacity,
+      ring.bytes()};
   // Cache lines, inline limits, path MTUs, pages and TCP frames; without and with a record's header.
   for (std::size_t power = 32; power <= std::min<std::size_t>(4 * window, 128 << 10); power *= 2) {
     edges.insert(edges.end(), {power - footprint(0), power});
   }
   edges.insert(edges.end(), {ring.report_every - footprint(0), ring.capacity - link::ring::kept_free});
+  // The most that TCP merges, its longest frame, and the most that it writes at once.
+  if (window >= 256 << 10 && !target().emulated) edges.insert(edges.end(), {60 << 10, 256 << 10, 1 << 20});
   std::set<std::size_t> sizes;
   for (const std::size_t edge : edges) sizes.insert({edge - 1, edge, edge + 1});
   return {sizes.begin(), sizes.end()};
@@ -28,13 +31,15 @@ enum class Style { messages, stream };
 
 void send_sweep(Connection& connection, Style style) {
   for (const std::size_t size : sizes_for(connection.path().send_window)) {
-    must(style == Style::messages ? connection.send(payload(size, size)) : connection.write(payload(size, size)));
+    must(style == Style::messages ? connection.send(payload(size, size))
+                                  : connection.write(payload(size, size)));
   }
 }
 
 void expect_sweep(Connection& connection, std::size_t window, Style style) {
   for (const std::size_t size : sizes_for(window)) {
-    (style == Style::messages ? expect_message : expect_bytes)(connection, payload(size, size), Where::current());
+    (style == Style::messages ? expect_message : expect_bytes)(connection, payload(size, size),
+                                                               Where::current());
   }
 }
 
@@ -43,12 +48,15 @@ void sweep_both_ways(const Options& of_client, const Options& of_server) {
   const std::size_t client_window = pair.server.path().send_window;
   const std::size_t server_window = pair.client.path().send_window;
   for (const Style style : {Style::messages, Style::stream}) {
-    pair.together({[&] { send_sweep(pair.client, style); }, [&] { expect_sweep(pair.server, server_window, style); },
-                   [&] { send_sweep(pair.server, style); }, [&] { expect_sweep(pair.client, client_window, style); }});
+    pair.together(
+        {[&] { send_sweep(pair.client, style); }, [&] { expect_sweep(pair.server, server_window, style); },
+         [&] { send_sweep(pair.server, style); }, [&] { expect_sweep(pair.client, client_window, style); }});
   }
 }
 
-TEST(Boundaries, SmallestWindow) { sweep_both_ways({.window = smallest_window}, {.window = smallest_window}); }
+TEST(Boundaries, SmallestWindow) {
+  sweep_both_ways({.window = smallest_window}, {.window = smallest_window});
+}
 
 TEST(Boundaries, DefaultWindow) { sweep_both_ways({}, {}); }
 

@@ -35,7 +35,8 @@ TEST(Closing, HalfCloseEndsOneDirection) {
   must_fail(pair.server.discard(), Errc::end_of_stream);
   must(pair.client.check());
 
-  pair.together({[&] { send_numbered(pair.server, 50, 1000); }, [&] { expect_numbered(pair.client, 50, 1000); }});
+  pair.together(
+      {[&] { send_numbered(pair.server, 50, 1000); }, [&] { expect_numbered(pair.client, 50, 1000); }});
   must(pair.server.close());
   expect_end(pair.client);
   must(pair.client.close());
@@ -134,6 +135,35 @@ TEST(Closing, WakesAPeerThatWaitsToSendOrReceive) {
             }});
 }
 
+TEST(ClosingTogether, WaitsForThePeersProgram) {
+  Pair pair({.linger = 1ms});
+  must(pair.client.send("last"));
+  must_fail(pair.client.close_together(no_wait), Errc::would_block);
+  must_fail(pair.client.close_together(20ms), Errc::timed_out);
+  together({[&] { must(pair.client.close_together()); },
+            [&] {
+              expect_message(pair.server, "last");
+              expect_end(pair.server);
+              must(pair.server.close_together());
+            }});
+}
+
+TEST(ClosingTogether, FailsIfThePeerLeavesSomethingUnreadOrAborts) {
+  Pair unread;
+  must(unread.client.send("last"));
+  together({[&] { must_fail(unread.client.close_together(), Errc::broken_pipe); },
+            [&] {
+              must(unread.server.next());
+              must(unread.server.close());
+            }});
+  Pair aborted;
+  together({[&] { must_fail(aborted.client.close_together(), Errc::connection_reset); },
+            [&] {
+              expect_end(aborted.server);
+              aborted.server.abort();
+            }});
+}
+
 TEST(Closing, LeavesAConnectionThatAnswersClosed) {
   Pair pair;
   must(pair.client.send("counted"));
@@ -199,7 +229,8 @@ TEST(Aborting, IsSafeInTheMiddleOfTraffic) {
   for (std::size_t round = 0; round < scaled(30); ++round) {
     Pair pair({.window = 16 << 10});
     const auto send = [](Connection& connection) {
-      for (std::size_t number = 0; connection.send(payload(number, 5000)); ++number) {}
+      for (std::size_t number = 0; connection.send(payload(number, 5000)); ++number) {
+      }
     };
     const auto receive = [](Connection& connection, Errc last) {
       for (std::size_t number = 0;; ++number) {

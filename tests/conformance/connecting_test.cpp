@@ -105,7 +105,8 @@ TEST(Connecting, CanBeGivenUpAtAnyStage) {
 TEST(Listening, APortHasOneListenerUnlessAllShareIt) {
   const Listener only = open_listener();
   const std::string taken = only.local_address().to_string();
-  require_mention(must_fail(listen(taken), Errc::address_in_use), std::to_string(only.local_address().port()));
+  require_mention(must_fail(listen(taken), Errc::address_in_use),
+                  std::to_string(only.local_address().port()));
 
   Listener first = open_listener({.reuse_port = true});
   Listener second = must(listen(first.local_address().to_string(), on_target({.reuse_port = true})));
@@ -151,7 +152,8 @@ TEST(Adopting, BothEndsOfASocketThatWasUsedBefore) {
 
 TEST(Adopting, MeetsAListenerOrACallerOfConnect) {
   Listener listener = open_listener();
-  Connection client = checked(adopt(Socket::connected(listener.local_address()).release(), Role::client, on_target()));
+  Connection client =
+      checked(adopt(Socket::connected(listener.local_address()).release(), Role::client, on_target()));
   Connection server = checked(listener.accept());
   expect_working(client, server);
 

@@ -49,7 +49,8 @@ TEST(Costs, OneWorkRequestAMessageOnRoce) {
 }
 
 TEST(ProcessCosts, NoSystemCallOnSharedMemory) {
-  if (target().transport != Transport::shm || sanitized) GTEST_SKIP() << "needs shared memory, and no sanitizer";
+  if (target().transport != Transport::shm || sanitized)
+    GTEST_SKIP() << "needs shared memory, and no sanitizer";
   Peer peer([](Stage& /*stage*/) {
     Pair pair;
     exchange(pair, 10000);
@@ -60,7 +61,8 @@ TEST(ProcessCosts, NoSystemCallOnSharedMemory) {
                                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
                                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
     const sock_fprog program{only_exit.size(), only_exit.data()};
-    require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
+    require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
             "this thread can be denied system calls");
     exchange(pair, 10000);
     _exit(0);
@@ -104,7 +106,8 @@ TEST(ProcessCosts, AConnectionHoldsAtMostOneMebibyte) {
   for (Connection& connection : connections) {
     connection = peer.accept();
     // Enough to touch all of both rings.
-    together({[&] { send_numbered(connection, messages, 8000); }, [&] { expect_numbered(connection, messages, 8000); }});
+    together({[&] { send_numbered(connection, messages, 8000); },
+              [&] { expect_numbered(connection, messages, 8000); }});
     must(connection.half_close());
   }
   EXPECT_LE(peer.hear(), 1U << 20);

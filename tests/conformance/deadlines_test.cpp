@@ -1,4 +1,5 @@
 #include <pthread.h>
+
 #include <csignal>
 
 #include "support/suite.hpp"
@@ -40,7 +41,9 @@ TEST(Deadlines, EverySendingCallTakesOne) {
   std::size_t empty = 0;
   while (finished(client.send("", no_wait))) ++empty;
   expect_to_wait([&](Deadline deadline) { return client.send(payload(1, 1000), deadline); });
-  expect_to_wait([&](Deadline deadline) { return client.send({payload(2, 500), payload(3, 500)}, deadline); });
+  expect_to_wait([&](Deadline deadline) {
+    return client.send({payload(2, 500), payload(3, 500)}, deadline);
+  });
   expect_to_wait([&](Deadline deadline) { return client.write(payload(4, 1000), deadline); });
   expect_to_wait([&](Deadline deadline) { return client.write_some(payload(5, 1000), deadline); });
   expect_to_wait([&](Deadline deadline) { return client.reserve(1000, deadline); });
@@ -134,8 +137,13 @@ TEST(Resuming, ARepeatedCallCarriesOn) {
     require_same(block, message);
 
     Block halves(large);
-    alternate([&] { return finished(pair.client.send({message.first(7), message.after(7)}, deadline)); },
-              [&] { return finished(pair.server.receive({Bytes(halves).first(9), Bytes(halves).after(9)}, deadline)); });
+    alternate(
+        [&] {
+          return finished(pair.client.send({message.first(7), message.after(7)}, deadline));
+        },
+        [&] {
+          return finished(pair.server.receive({Bytes(halves).first(9), Bytes(halves).after(9)}, deadline));
+        });
     require_same(halves, message);
 
     alternate(send, [&] {
@@ -182,7 +190,8 @@ TEST(Resuming, AbandoningASendFailsTheConnection) {
   const std::array<std::function<Result<void>(Connection&)>, 4> ways{
       [](Connection& client) { return client.send("other", no_wait); },
       [](Connection& client) { return client.send(payload(2, large), no_wait); },
-      [](Connection& client) { return client.half_close(); }, [](Connection& client) { return client.close(); }};
+      [](Connection& client) { return client.half_close(); },
+      [](Connection& client) { return client.close(); }};
   for (const auto& abandon : ways) {
     Pair pair({.window = smallest_window});
     must_fail(pair.client.send(payload(1, large), 10ms), Errc::timed_out);

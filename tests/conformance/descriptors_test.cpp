@@ -120,9 +120,11 @@ TEST(Descriptors, NeverMissAWakeUp) {
     for (std::size_t turn = 0; turn < scaled(2000); ++turn) {
       const ConstBytes message = payload(turn, turn % 25 == 0 ? block.size() : 8);
       if ((turn % 2 == 0) == serves) {
-        while (!finished(connection.send(message, no_wait))) require(readable(sending, patience), "room shows");
+        while (!finished(connection.send(message, no_wait)))
+          require(readable(sending, patience), "room shows");
       } else {
-        while (!finished(connection.receive(block, no_wait))) require(readable(receiving, patience), "data shows");
+        while (!finished(connection.receive(block, no_wait)))
+          require(readable(receiving, patience), "data shows");
         require_same(Bytes(block).first(message.size()), message);
       }
     }

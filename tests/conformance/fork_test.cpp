@@ -1,5 +1,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
+
 #include <csignal>
 
 #include "support/suite.hpp"

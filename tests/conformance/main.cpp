@@ -5,7 +5,9 @@
 #include "support/suite.hpp"
 
 // The fork tests start threads in the child of a process that has some.
-extern "C" const char* __tsan_default_options() { return "die_after_fork=0 halt_on_error=1 atexit_sleep_ms=0"; }
+extern "C" const char* __tsan_default_options() {
+  return "die_after_fork=0 halt_on_error=1 atexit_sleep_ms=0";
+}
 
 namespace {
 

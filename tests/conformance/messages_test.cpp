@@ -32,7 +32,8 @@ TEST(Messages, AnEmptyOneIsNotTheEnd) {
 TEST(Messages, ManyTimesTheWindowArriveWhole) {
   Pair pair;
   const std::size_t size = scaled(largest_payload);
-  pair.together({[&] { send_numbered(pair.client, 2, size); }, [&] { expect_numbered(pair.server, 2, size); }});
+  pair.together(
+      {[&] { send_numbered(pair.client, 2, size); }, [&] { expect_numbered(pair.server, 2, size); }});
 }
 
 TEST(Messages, TheSendersMemoryIsFreeOnceSendReturns) {
@@ -50,7 +51,8 @@ TEST(Messages, ListsAreGatheredAndScattered) {
   Pair pair({.window = window});
   for (const std::size_t size : {std::size_t{10}, window / 4, window / 4 + 1, window}) {
     const ConstBytes whole = payload(size, size);
-    must(pair.client.send({whole.first(1), ConstBytes(), whole.after(1).first(size / 2), whole.after(1 + size / 2)}));
+    must(pair.client.send(
+        {whole.first(1), ConstBytes(), whole.after(1).first(size / 2), whole.after(1 + size / 2)}));
     Block head(3);
     Block tail(size);
     require_equal(must(pair.server.receive({head, Bytes(), tail})), size);
@@ -119,7 +121,8 @@ TEST(Messages, ReceiveTakesTheRestOfOneBegunInPieces) {
 TEST(Messages, CanBeDiscardedWholeOrInPart) {
   Pair pair({.window = smallest_window});
   pair.together({[&] {
-                   for (const std::size_t size : {0, 10, 50000, 10, 50000}) must(pair.client.send(payload(1, size)));
+                   for (const std::size_t size : {0, 10, 50000, 10, 50000})
+                     must(pair.client.send(payload(1, size)));
                    must(pair.client.send("kept"));
                  },
                  [&] {

@@ -17,7 +17,8 @@ TEST(Settings, TheEnvironmentGivesDefaultsAndOptionsWin) {
 TEST(Settings, ABadOneIsRefusedByName) {
   const Listener listener = open_listener();
   const std::string address = listener.local_address().to_string();
-  require_mention(must_fail(connect(address, {.window = smallest_window - 1}), Errc::invalid_argument), "window");
+  require_mention(must_fail(connect(address, {.window = smallest_window - 1}), Errc::invalid_argument),
+                  "window");
   require_mention(must_fail(listen(host_port(0), {.backlog = 0}), Errc::invalid_argument), "backlog");
   const Variable keepalive("HAWSER_KEEPALIVE", "soon");
   require_mention(must_fail(start_connect(address), Errc::invalid_argument), "HAWSER_KEEPALIVE");
@@ -25,8 +26,12 @@ TEST(Settings, ABadOneIsRefusedByName) {
 
 TEST(Settings, ExtremesWork) {
   constexpr auto longest = Options::Duration::max();
-  Pair pair({.queue_depth = 16384, .max_message = UINT64_MAX, .connect_timeout = longest, .keepalive = longest,
-             .linger = longest, .type_of_service = 0x68},
+  Pair pair({.queue_depth = 16384,
+             .max_message = UINT64_MAX,
+             .connect_timeout = longest,
+             .keepalive = longest,
+             .linger = longest,
+             .type_of_service = 0x68},
             {.queue_depth = 8, .keepalive = 0s, .linger = 0s, .spin = 0s, .type_of_service = 0});
   expect_working(pair.client, pair.server);
   must(pair.client.close());
@@ -35,14 +40,16 @@ TEST(Settings, ExtremesWork) {
 
 TEST(Settings, TheSourceAddressIsUsed) {
   Listener listener = must(listen("127.0.0.1:0", on_target()));
-  const Connection client = checked(connect(listener.local_address().to_string(), on_target({.source_address = "127.0.0.2"})));
+  const Connection client =
+      checked(connect(listener.local_address().to_string(), on_target({.source_address = "127.0.0.2"})));
   EXPECT_EQ(checked(listener.accept()).peer_address().ip(), "127.0.0.2");
 }
 
 TEST(Settings, DevicesCanBeNamed) {
   if (target().transport != Transport::rdma) GTEST_SKIP() << "needs RDMA";
   const Path path = Pair().client.path();
-  const Pair pair({.device = path.device + ":" + std::to_string(path.device_port), .remote_device = path.device}, {});
+  const Pair pair(
+      {.device = path.device + ":" + std::to_string(path.device_port), .remote_device = path.device}, {});
   EXPECT_EQ(pair.client.path().device, path.device);
   EXPECT_EQ(pair.server.path().device, path.device);
 }
@@ -108,7 +115,8 @@ TEST(ProcessReporting, NothingIsPrintedUnasked) {
     Pair pair;
     pair.client.abort();
     must_fail(pair.server.next(), Errc::connection_reset);
-    const std::string printed = testing::internal::GetCapturedStderr() + testing::internal::GetCapturedStdout();
+    const std::string printed =
+        testing::internal::GetCapturedStderr() + testing::internal::GetCapturedStdout();
     require(printed.empty() != asked, "the library prints if asked, and only then: " + printed);
   };
   for (const int asked : {0, 1}) {

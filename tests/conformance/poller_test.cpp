@@ -90,7 +90,8 @@ TEST_F(Polling, ReportsListenersAndConnectionsInTheMaking) {
 
 TEST_F(Polling, TakesTurnsWhereMoreAreReadyThanFit) {
   std::array<Pair, 5> pairs{Pair(), Pair(), Pair(), Pair(), Pair()};
-  for (std::size_t tag = 0; tag < pairs.size(); ++tag) must(poller.add(pairs[tag].client, Direction::send, tag));
+  for (std::size_t tag = 0; tag < pairs.size(); ++tag)
+    must(poller.add(pairs[tag].client, Direction::send, tag));
   std::set<std::uint64_t> seen;
   for (int turn = 0; turn < 3; ++turn) seen.merge(wait(2));
   EXPECT_EQ(seen.size(), pairs.size());
@@ -175,7 +176,8 @@ TEST_F(Polling, HasADescriptorOfItsOwn) {
   must(poller.add(pair.server, Direction::receive, 1));
   const int descriptor = must(poller.descriptor());
   const auto fall_quiet = [&] {
-    eventually([&] { return poller.wait(events, no_wait).is(Errc::would_block) && !readable(descriptor, 20ms); });
+    eventually(
+        [&] { return poller.wait(events, no_wait).is(Errc::would_block) && !readable(descriptor, 20ms); });
   };
   for (int round = 0; round < 3; ++round) {
     fall_quiet();
@@ -216,7 +218,8 @@ TEST_F(Polling, OneThreadServesManyClientsWithMessagesOfAnySize) {
           continue;
         }
         poller.remove(served[tag], direction);
-        must(poller.add(served[tag], direction == Direction::send ? Direction::receive : Direction::send, tag));
+        must(poller.add(served[tag], direction == Direction::send ? Direction::receive : Direction::send,
+                        tag));
       }
     }
   };

@@ -59,7 +59,8 @@ class Player {
   void send(ConstBytes message) {
     const std::size_t way = random_.below(3);
     const auto parts = split(message);
-    if (way == 0) return persist([&](Deadline deadline) { return connection_.send(parts, deadline, hold()); });
+    if (way == 0)
+      return persist([&](Deadline deadline) { return connection_.send(parts, deadline, hold()); });
     if (way == 1 || message.size() > connection_.max_in_place()) {
       return persist([&](Deadline deadline) { return connection_.send(message, deadline, hold()); });
     }
@@ -72,7 +73,8 @@ class Player {
 
   void write(ConstBytes bytes) {
     while (!bytes.empty() && random_.below(2) == 0) {
-      bytes = bytes.after(persist([&](Deadline deadline) { return connection_.write_some(split(bytes), deadline); }));
+      bytes = bytes.after(
+          persist([&](Deadline deadline) { return connection_.write_some(split(bytes), deadline); }));
     }
     const auto parts = split(bytes);
     persist([&](Deadline deadline) { return connection_.write(parts, deadline, hold()); });
@@ -81,7 +83,8 @@ class Player {
   void receive(ConstBytes rest) {
     for (;;) {
       if (random_.below(4) == 0) {
-        require_equal(persist([&](Deadline deadline) { return connection_.next(deadline); }).size, rest.size());
+        require_equal(persist([&](Deadline deadline) { return connection_.next(deadline); }).size,
+                      rest.size());
       }
       if (rest.empty() || random_.below(3) == 0) return receive_rest(rest);
       rest = rest.after(take_piece(rest, true));
@@ -93,7 +96,8 @@ class Player {
     const std::size_t way = random_.below(8);
     if (way == 0) return persist([&](Deadline deadline) { return connection_.discard(deadline); });
     if (way == 1) {
-      return require_same(persist([&](Deadline deadline) { return connection_.receive_vector(deadline); }), rest);
+      return require_same(persist([&](Deadline deadline) { return connection_.receive_vector(deadline); }),
+                          rest);
     }
     Block block(rest.size() + random_.size(100));
     if (way == 2 && !rest.empty()) {
@@ -158,8 +162,8 @@ TEST(RandomCalls, DeliverEverythingOnceAndInOrder) {
     Random random(seed);
     const Options of_client = random_options(random);
     Pair pair(of_client, random_options(random));
-    ASSERT_NO_THROW(together({[&] { play(pair.client, seed, Role::client); },
-                              [&] { play(pair.server, seed, Role::server); }}))
+    ASSERT_NO_THROW(together(
+        {[&] { play(pair.client, seed, Role::client); }, [&] { play(pair.server, seed, Role::server); }}))
         << "HAWSER_TEST_SEED=" << seed;
   }
 }

@@ -1,4 +1,5 @@
 #include <sched.h>
+
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -30,9 +31,10 @@ TEST(Threads, SendReceiveCheckAndReadStatisticsAtOnce) {
       seen = now;
     }
   };
-  pair.together({[&] { send_numbered(pair.client, count, 50); }, [&] { expect_numbered(pair.server, count, 50); },
-                 [&] { send_numbered(pair.server, count, 70); }, [&] { expect_numbered(pair.client, count, 70); },
-                 [&] { watch(pair.client); }, [&] { watch(pair.server); }});
+  pair.together(
+      {[&] { send_numbered(pair.client, count, 50); }, [&] { expect_numbered(pair.server, count, 50); },
+       [&] { send_numbered(pair.server, count, 70); }, [&] { expect_numbered(pair.client, count, 70); },
+       [&] { watch(pair.client); }, [&] { watch(pair.server); }});
 }
 
 TEST(Threads, AConnectionMovesBetweenThem) {
@@ -129,11 +131,14 @@ TEST(ProcessManners, OneServiceThreadThatTakesNoSignalAndNoHandlers) {
     const auto field = [](const std::filesystem::path& task, const std::string& name) {
       std::ifstream status(task / "status");
       std::string line;
-      while (std::getline(status, line) && !line.starts_with(name)) {}
+      while (std::getline(status, line) && !line.starts_with(name)) {
+      }
       // The C library keeps two signals above these for itself.
       return std::stoull(line.substr(name.size()), nullptr, 16) & 0x7fffffff;
     };
-    const auto dispositions = [&] { return field("/proc/self", "SigCgt:") << 32 | field("/proc/self", "SigIgn:"); };
+    const auto dispositions = [&] {
+      return field("/proc/self", "SigCgt:") << 32 | field("/proc/self", "SigIgn:");
+    };
     const auto before = dispositions();
     require_equal(threads(), 1);
     const std::array pairs{Pair(), Pair(), Pair()};
@@ -141,7 +146,8 @@ TEST(ProcessManners, OneServiceThreadThatTakesNoSignalAndNoHandlers) {
     require_equal(dispositions(), before);
     for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
       const bool blocked = (field(task, "SigBlk:") >> (SIGTERM - 1) & 1) != 0;
-      require(blocked != (task.path().filename() == std::to_string(getpid())), "only the service thread blocks");
+      require(blocked != (task.path().filename() == std::to_string(getpid())),
+              "only the service thread blocks");
     }
   });
   peer.join();

@@ -47,7 +47,8 @@ std::string require_error(const Error* actual, Errc expected, Where where) {
   if (actual != nullptr && *actual == expected && !actual->message().empty()) return actual->message();
   const auto name = [](Errc code) { return strerrorname_np(static_cast<int>(code)); };
   if (actual == nullptr) fail(fmt::format("expected {}, got success", name(expected)), where);
-  fail(fmt::format("expected {}, got {}: {}", name(expected), name(actual->errc()), actual->message()), where);
+  fail(fmt::format("expected {}, got {}: {}", name(expected), name(actual->errc()), actual->message()),
+       where);
 }
 
 void eventually(const std::function<bool()>& condition, Where where) {
@@ -68,7 +69,8 @@ void Stopwatch::require_under(Clock::duration limit, Where where) const { requir
 void Stopwatch::require_between(Clock::duration least, Clock::duration limit, Where where) const {
   const auto taken = elapsed();
   if (taken >= least && taken < limit + (target().emulated ? 2s : 0s)) return;
-  fail(fmt::format("took {:.3f} s, expected {} to {} s", seconds(taken), seconds(least), seconds(limit)), where);
+  fail(fmt::format("took {:.3f} s, expected {} to {} s", seconds(taken), seconds(least), seconds(limit)),
+       where);
 }
 
 }  // namespace hawser::test

@@ -45,7 +45,8 @@ pid_t fork_dependant() {
 
 std::string obey(const std::string& command, pid_t& peer) {
   if (peer == 0) return "failed: it has ended already";
-  const std::map<std::string, int> signals{{"stop", SIGSTOP}, {"resume", SIGCONT}, {"kill", SIGKILL}, {"join", 0}};
+  const std::map<std::string, int> signals{
+      {"stop", SIGSTOP}, {"resume", SIGCONT}, {"kill", SIGKILL}, {"join", 0}};
   kill(peer, signals.at(command));
   if (command == "resume") return "done ";
   int status = 0;

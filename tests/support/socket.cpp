@@ -32,7 +32,8 @@ Socket::~Socket() {
 
 Socket Socket::bound(const Address& address) {
   Socket made = open_for(address);
-  if (bind(made.get(), address.native(), address.native_size()) != 0) fail(Error::from_errno("bind").message());
+  if (bind(made.get(), address.native(), address.native_size()) != 0)
+    fail(Error::from_errno("bind").message());
   return made;
 }
 

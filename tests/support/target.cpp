@@ -60,10 +60,10 @@ Connection dial(const Listener& listener, const Options& options, Where where) {
   return checked(connect(host_port(listener.local_address().port()), on_target(options)), where);
 }
 
-Pair::Pair(const Options& of_client, const Options& of_server, Where where) {
-  Listener listener = open_listener(of_server, where);
-  client = dial(listener, of_client, where);
-  server = checked(listener.accept(), where);
+Pair::Pair(const Options& of_client, const Options& of_server) {
+  Listener listener = open_listener(of_server);
+  client = dial(listener, of_client);
+  server = checked(listener.accept());
 }
 
 void Pair::together(std::initializer_list<std::function<void()>> jobs) {

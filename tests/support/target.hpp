@@ -47,8 +47,8 @@ Connection dial(const Listener& listener, const Options& options = {}, Where whe
 
 /// Both ends of one connection.
 struct Pair {
-  explicit Pair(const Options& both = {}, Where where = Where::current()) : Pair(both, both, where) {}
-  Pair(const Options& of_client, const Options& of_server, Where where = Where::current());
+  explicit Pair(const Options& both = {}) : Pair(both, both) {}
+  Pair(const Options& of_client, const Options& of_server);
 
   /// Runs each job on a thread of its own. The first to fail aborts both ends, so that none is left waiting.
   void together(std::initializer_list<std::function<void()>> jobs);
@@ -58,7 +58,8 @@ struct Pair {
 };
 
 /// Runs each job on a thread of its own, and throws the first failure once all have ended.
-void together(std::initializer_list<std::function<void()>> jobs, const std::function<void()>& on_failure = {});
+void together(std::initializer_list<std::function<void()>> jobs,
+              const std::function<void()>& on_failure = {});
 
 /// Sets an environment variable for as long as it lives.
 class Variable {

@@ -24,7 +24,8 @@ void expect_end(Connection& connection, Where where = Where::current());
 void expect_working(Connection& one, Connection& other, Where where = Where::current());
 
 /// Message `n` is `payload(n, size)`.
-void send_numbered(Connection& connection, std::size_t count, std::size_t size, Where where = Where::current());
+void send_numbered(Connection& connection, std::size_t count, std::size_t size,
+                   Where where = Where::current());
 void expect_numbered(Connection& connection, std::size_t count, std::size_t size,
                      Where where = Where::current());
 

@@ -29,7 +29,9 @@ std::size_t status_field(const std::string& name) {
 
 std::size_t allocations() { return allocation_count; }
 
-std::size_t open_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
+std::size_t open_descriptors() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}
 
 std::size_t threads() { return status_field("Threads:"); }
 std::size_t resident_bytes() { return status_field("VmRSS:") << 10; }

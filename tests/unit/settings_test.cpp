@@ -11,21 +11,33 @@ TEST(Settings, HaveTheDocumentedDefaults) {
   const Settings made = must(Settings::resolve({}));
   EXPECT_TRUE(made.transports == Transports::all() && !made.window && made.rdma_cm && !made.reuse_port);
   EXPECT_TRUE(made.queue_depth == 128 && made.backlog == 128 && made.max_message == 1 << 30);
-  EXPECT_TRUE(made.connect_timeout == 10s && made.keepalive == 15s && made.linger == 10s && made.spin == 50us);
+  EXPECT_TRUE(made.connect_timeout == 10s && made.keepalive == 15s && made.linger == 10s &&
+              made.spin == 50us);
 }
 
 TEST(Settings, EachHasAVariable) {
-  const Variable variables[] = {{"HAWSER_TRANSPORT", "TCP"}, {"HAWSER_WINDOW", "1 MiB"}, {"HAWSER_QUEUE_DEPTH", " 64"},
-      {"HAWSER_MAX_MESSAGE", "8G"}, {"HAWSER_CONNECT_TIMEOUT", "2"}, {"HAWSER_KEEPALIVE", "0"},
-      {"HAWSER_LINGER", "1m"}, {"HAWSER_SPIN", "5us"}, {"HAWSER_SOURCE_ADDRESS", "10.0.0.7 "},
-      {"HAWSER_DEVICE", " mlx5_0:1"}, {"HAWSER_REMOTE_DEVICE", "mlx5_1"}, {"HAWSER_TOS", "0x68"},
-      {"HAWSER_BACKLOG", "7"}, {"HAWSER_REUSE_PORT", "Yes"}, {"HAWSER_RDMA_CM", "0"}};
+  const Variable variables[] = {{"HAWSER_TRANSPORT", "TCP"},
+                                {"HAWSER_WINDOW", "1 MiB"},
+                                {"HAWSER_QUEUE_DEPTH", " 64"},
+                                {"HAWSER_MAX_MESSAGE", "8G"},
+                                {"HAWSER_CONNECT_TIMEOUT", "2"},
+                                {"HAWSER_KEEPALIVE", "0"},
+                                {"HAWSER_LINGER", "1m"},
+                                {"HAWSER_SPIN", "5us"},
+                                {"HAWSER_SOURCE_ADDRESS", "10.0.0.7 "},
+                                {"HAWSER_DEVICE", " mlx5_0:1"},
+                                {"HAWSER_REMOTE_DEVICE", "mlx5_1"},
+                                {"HAWSER_TOS", "0x68"},
+                                {"HAWSER_BACKLOG", "7"},
+                                {"HAWSER_REUSE_PORT", "Yes"},
+                                {"HAWSER_RDMA_CM", "0"}};
   const Settings made = must(Settings::resolve({}));
   EXPECT_TRUE(made.transports == Transport::tcp && made.window == 1U << 20 && made.queue_depth == 64);
   EXPECT_TRUE(made.max_message == 8ULL << 30 && made.type_of_service == 0x68 && made.backlog == 7);
   EXPECT_TRUE(made.connect_timeout == 2s && made.keepalive == 0s && made.linger == 60s && made.spin == 5us);
   EXPECT_TRUE(made.reuse_port && !made.rdma_cm);
-  EXPECT_EQ(made.source_address.ip() + " " + made.device + " " + made.remote_device, "10.0.0.7 mlx5_0:1 mlx5_1");
+  EXPECT_EQ(made.source_address.ip() + " " + made.device + " " + made.remote_device,
+            "10.0.0.7 mlx5_0:1 mlx5_1");
 }
 
 TEST(Settings, AnOptionOverridesEvenABadVariableAndABlankOneIsUnset) {
@@ -36,10 +48,18 @@ TEST(Settings, AnOptionOverridesEvenABadVariableAndABlankOneIsUnset) {
 }
 
 TEST(Settings, ABadVariableIsNamed) {
-  const std::pair<const char*, const char*> cases[] = {{"HAWSER_TRANSPORT", "udp"}, {"HAWSER_WINDOW", "4095"},
-      {"HAWSER_WINDOW", "2G"}, {"HAWSER_QUEUE_DEPTH", "7"}, {"HAWSER_QUEUE_DEPTH", "4294967304"},
-      {"HAWSER_MAX_MESSAGE", "0"}, {"HAWSER_CONNECT_TIMEOUT", "0"}, {"HAWSER_KEEPALIVE", "999ms"},
-      {"HAWSER_LINGER", "-1"}, {"HAWSER_TOS", "256"}, {"HAWSER_BACKLOG", "many"}, {"HAWSER_REUSE_PORT", "maybe"}};
+  const std::pair<const char*, const char*> cases[] = {{"HAWSER_TRANSPORT", "udp"},
+                                                       {"HAWSER_WINDOW", "4095"},
+                                                       {"HAWSER_WINDOW", "2G"},
+                                                       {"HAWSER_QUEUE_DEPTH", "7"},
+                                                       {"HAWSER_QUEUE_DEPTH", "4294967304"},
+                                                       {"HAWSER_MAX_MESSAGE", "0"},
+                                                       {"HAWSER_CONNECT_TIMEOUT", "0"},
+                                                       {"HAWSER_KEEPALIVE", "999ms"},
+                                                       {"HAWSER_LINGER", "-1"},
+                                                       {"HAWSER_TOS", "256"},
+                                                       {"HAWSER_BACKLOG", "many"},
+                                                       {"HAWSER_REUSE_PORT", "maybe"}};
   for (const auto& [name, value] : cases) {
     const Variable variable(name, value);
     require_mention(must_fail(Settings::resolve({}), Errc::invalid_argument), name);
@@ -48,8 +68,11 @@ TEST(Settings, ABadVariableIsNamed) {
 
 TEST(Settings, ABadOptionIsNamed) {
   const std::pair<Options, const char*> cases[] = {{{.transports = Transports()}, "transports"},
-      {{.window = 0}, "window"}, {{.queue_depth = 16385}, "queue_depth"}, {{.linger = -1s}, "linger"},
-      {{.spin = -1s}, "spin"}, {{.source_address = "node7"}, "source address"}};
+                                                   {{.window = 0}, "window"},
+                                                   {{.queue_depth = 16385}, "queue_depth"},
+                                                   {{.linger = -1s}, "linger"},
+                                                   {{.spin = -1s}, "spin"},
+                                                   {{.source_address = "node7"}, "source address"}};
   for (const auto& [options, name] : cases) {
     require_mention(must_fail(Settings::resolve(options), Errc::invalid_argument), name);
   }

@@ -39,7 +39,8 @@ TEST(ByteViews, CountBytesAndLeaveOutALiteralsNul) {
   EXPECT_EQ(Bytes(numbers).size(), 12U);
   EXPECT_EQ(bytes_of(numbers[0]).size(), 4U);
   EXPECT_EQ(ConstBytes("abc").size(), 3U);
-  static_assert(!std::is_constructible_v<Bytes, const std::string&> && !std::is_constructible_v<Bytes, std::string>);
+  static_assert(!std::is_constructible_v<Bytes, const std::string&> &&
+                !std::is_constructible_v<Bytes, std::string>);
 }
 
 }  // namespace

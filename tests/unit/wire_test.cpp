@@ -1,7 +1,7 @@
 #include <deque>
+
 #include "link/ring/ring.hpp"
 #include "os/fields.hpp"
-
 #include "support/suite.hpp"
 
 namespace hawser::test {
@@ -19,7 +19,8 @@ TEST(Fields, SkipUnknownTagsAndKeepRepeatedOnes) {
 
 TEST(Fields, ThatAreCutShortCountAsAbsent) {
   const std::string whole = os::Fields().add_text(1, "value").encoded();
-  for (std::size_t size = 0; size < whole.size(); ++size) EXPECT_FALSE(os::Fields(whole.substr(0, size)).text(1));
+  for (std::size_t size = 0; size < whole.size(); ++size)
+    EXPECT_FALSE(os::Fields(whole.substr(0, size)).text(1));
 }
 
 TEST(Ring, RefusesCreditForWhatWasNeverSent) {
@@ -42,7 +43,8 @@ TEST(Ring, NeverOverrunsOrStarvesWhateverTheSizes) {
         require(writer.offset() + footprint(size) <= geometry.bytes(), "a record lies inside the memory");
         unread.emplace_back(writer.offset(), size);
         writer.advance(size);
-        require(writer.position() - reader.position() + kept_free <= geometry.capacity, "nothing unread is hit");
+        require(writer.position() - reader.position() + kept_free <= geometry.capacity,
+                "nothing unread is hit");
         continue;
       }
       require(!unread.empty(), "an empty ring takes any record");

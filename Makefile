@@ -1,0 +1,65 @@
+# Shortcuts that install what they lack and then call CMake, which also works without them.
+#
+#   make           builds build/hawser and the library
+#   make demo      measures each transport that this machine has
+#   make test      runs every test; ONLY=REGEX picks some. Its parts: test-plain, test-address, test-thread
+#   make lint      runs every linter
+#   make bench     compares with other libraries; ROWS=... picks rows
+#   make install   installs under PREFIX
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+export CMAKE_GENERATOR ?= Ninja
+export PYTHONDONTWRITEBYTECODE = 1
+
+configure = cmake -S . --log-level=WARNING -B
+compile = cmake --build $(1) -j $(JOBS) --target
+with_tests = -DHAWSER_TESTS=ON -DHAWSER_WERROR=ON
+run_tests = ctest -j $(JOBS) --output-on-failure $(if $(ONLY),-R '$(ONLY)',--no-tests=error) --test-dir
+sanitizers_address = address,undefined
+sanitizers_thread = thread
+# GCC 12's sanitizers fail at random on kernels that spread addresses widely.
+fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+.PHONY: all demo test test-plain test-address test-thread lint bench install clean
+.NOTPARALLEL:
+
+all:
+	@tools/install-packages build
+	@$(configure) $(BUILD) >/dev/null
+	@$(call compile,$(BUILD)) hawser-cli
+
+demo: all
+	$(BUILD)/hawser perf --self
+
+test: test-plain test-address test-thread
+
+test-plain:
+	@tools/install-packages build test guests
+	@$(configure) $(BUILD) $(with_tests) >/dev/null
+	@tools/rdma-guests prepare & $(call compile,$(BUILD)) all; status=$$?; wait; exit $$status
+	$(run_tests) $(BUILD)
+
+test-address test-thread: test-%:
+	@tools/install-packages build test
+	@$(configure) $(BUILD)-$* $(with_tests) -DHAWSER_SANITIZE=$(sanitizers_$*) \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG='-g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
+	@$(call compile,$(BUILD)-$*) native-tests
+	$(fixed_addresses) $(run_tests) $(BUILD)-$*
+
+lint:
+	@tools/install-packages build lint
+	@$(configure) $(BUILD) $(with_tests) >/dev/null
+	@tools/lint $(BUILD)
+
+bench: all
+	@tools/install-packages bench guests
+	@$(call compile,$(BUILD)) bench-programs
+	python3 bench/run.py --build $(BUILD) $(ROWS)
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread

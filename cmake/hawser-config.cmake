@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(fmt)
+find_dependency(PkgConfig)
+pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm)
+include(${CMAKE_CURRENT_LIST_DIR}/hawser-targets.cmake)
