@@ -19,24 +19,14 @@ function(hawser_test_program name folder)
   target_link_libraries(${name} PRIVATE test-support ${ARGN})
 endfunction()
 
+# Tests that need no RDMA device. These also run under the sanitizers.
+
 hawser_test_program(unit-tests unit GTest::gtest_main)
 target_precompile_headers(unit-tests REUSE_FROM test-support)
 add_test(NAME unit COMMAND unit-tests)
 
-file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
-add_library(conformance-objects OBJECT ${conformance_sources})
-target_link_libraries(conformance-objects PUBLIC test-support)
-target_precompile_headers(conformance-objects REUSE_FROM test-support)
-add_executable(conformance)
-target_link_libraries(conformance PRIVATE conformance-objects)
-
-# Needs an RDMA device, so it runs in the guests.
-hawser_test_program(verbs-tests verbs GTest::gtest_main)
-
 hawser_test_program(tcp-tests tcp GTest::gtest_main)
 add_test(NAME tcp COMMAND tcp-tests)
-
-hawser_test_program(rdma-tests rdma GTest::gtest_main ${CMAKE_DL_LIBS})
 
 # Takes the place of libibverbs in any program that it is linked with.
 file(GLOB simulated_sources CONFIGURE_DEPENDS simulated/device/*.cpp)
@@ -45,3 +35,37 @@ target_include_directories(simulated-device PRIVATE ${PROJECT_SOURCE_DIR}/tests 
 target_link_libraries(simulated-device PRIVATE hawser fmt::fmt)
 hawser_test_program(simulated-tests simulated simulated-device GTest::gtest_main)
 add_test(NAME simulated COMMAND simulated-tests)
+
+file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
+add_library(conformance-objects OBJECT ${conformance_sources})
+target_link_libraries(conformance-objects PUBLIC test-support)
+target_precompile_headers(conformance-objects REUSE_FROM test-support)
+add_executable(conformance)
+target_link_libraries(conformance PRIVATE conformance-objects)
+add_executable(conformance-simulated)
+target_link_libraries(conformance-simulated PRIVATE conformance-objects simulated-device)
+foreach(transport shm tcp)
+  add_test(NAME conformance-${transport}
+           COMMAND ${CMAKE_COMMAND} -E env HAWSER_TEST_TRANSPORT=${transport} $<TARGET_FILE:conformance>)
+endforeach()
+# The simulated device joins no two processes, and allocates as it works.
+add_test(NAME conformance-simulated COMMAND conformance-simulated --gtest_filter=-Process*:Costs.NoAllocation*)
+set_tests_properties(conformance-simulated PROPERTIES
+                     ENVIRONMENT "HAWSER_TEST_TRANSPORT=rdma;HAWSER_TEST_FABRIC=InfiniBand")
+
+add_custom_target(native-tests DEPENDS unit-tests tcp-tests simulated-tests conformance conformance-simulated)
+if(HAWSER_SANITIZE)
+  return()
+endif()
+
+# Tests in emulated guests. Their names all hold "guest", so `ctest -E guest` leaves them out.
+
+hawser_test_program(verbs-tests verbs GTest::gtest_main)
+hawser_test_program(rdma-tests rdma GTest::gtest_main ${CMAKE_DL_LIBS})
+foreach(device rxe siw)
+  add_test(NAME link-${device}-guest COMMAND ${PROJECT_SOURCE_DIR}/tools/rdma-guests ${device}
+                                             "'$<TARGET_FILE:verbs-tests>' && '$<TARGET_FILE:rdma-tests>'")
+  set(in_guests ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:conformance> ${device})
+  add_test(NAME conformance-${device}-guest COMMAND ${in_guests} 1)
+  add_test(NAME conformance-${device}-two-guests COMMAND ${in_guests} 2)
+endforeach()

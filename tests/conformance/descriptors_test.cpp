@@ -100,8 +100,10 @@ TEST(Descriptors, DriveConnectAndAccept) {
   const int accepting = must(listener.descriptor());
   expect_quiet(accepting, [&] { return listener.accept(no_wait).is(Errc::would_block); });
   Connecting connecting = must(start_connect(listener.local_address().to_string(), on_target()));
-  ASSERT_TRUE(readable(must(connecting.descriptor()), patience));
-  Connection client = checked(connecting.finish(no_wait));
+  const int finishing = must(connecting.descriptor());
+  auto made = connecting.finish(no_wait);
+  for (; !finished(made); made = connecting.finish(no_wait)) ASSERT_TRUE(readable(finishing, patience));
+  Connection client = checked(std::move(made));
   EXPECT_FALSE(connecting.pending());
   EXPECT_FALSE(connecting.finish(no_wait));
   ASSERT_TRUE(readable(accepting, patience));

@@ -28,12 +28,12 @@ class Watchdog : public testing::EmptyTestEventListener {
 int main(int count, char** arguments) {
   using namespace hawser::test;
   testing::InitGoogleTest(&count, arguments);
-  if (count == 3 && std::string_view(arguments[1]) == "--serve-peers") {
-    supervise(Socket::listening(must(must(hawser::Endpoint::parse(arguments[2])).resolve()).front()));
+  if (count == 2 && std::string_view(arguments[1]) == "--serve-peers") {
+    supervise(Socket::listening(must(must(hawser::Endpoint::parse(target().peer)).resolve()).front()));
     return 0;
   }
   if (count != 1) {
-    std::fputs("usage: conformance [GoogleTest options] | conformance --serve-peers HOST:PORT\n", stderr);
+    std::fputs("usage: conformance [GoogleTest options] | conformance --serve-peers\n", stderr);
     return 2;
   }
   start_supervisor();

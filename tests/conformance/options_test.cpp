@@ -115,6 +115,8 @@ TEST(ProcessReporting, NothingIsPrintedUnasked) {
     Pair pair;
     pair.client.abort();
     must_fail(pair.server.next(), Errc::connection_reset);
+    pair.client = {};
+    pair.server = {};
     const std::string printed =
         testing::internal::GetCapturedStderr() + testing::internal::GetCapturedStdout();
     require(printed.empty() != asked, "the library prints if asked, and only then: " + printed);

@@ -1,7 +1,8 @@
 #include <sys/resource.h>
+#include <sys/socket.h>
+
 #include "handshake/channel.hpp"
 #include "os/fields.hpp"
-
 #include "support/suite.hpp"
 
 namespace hawser::test {
@@ -80,9 +81,9 @@ TEST(Strangers, ASilentOneIsDroppedAtTheTimeOut) {
 TEST(Strangers, ForeignOnesAreDroppedAtOnce) {
   Listener listener = open_listener();
   const std::string hello = Caller().hello;
-  for (const std::string& opening : {std::string("GET / HTTP/1.1\r\n\r\n"), std::string("\x16\3\1"),
-                                     std::string("\0\x1fN", 3), std::string("\n"), with(hello, length_at, UINT32_MAX),
-                                     with(hello, length_at, 0U)}) {
+  for (const std::string& opening :
+       {std::string("GET / HTTP/1.1\r\n\r\n"), std::string("\x16\3\1"), std::string("\0\x1fN", 3),
+        std::string("\n"), with(hello, length_at, UINT32_MAX), with(hello, length_at, 0U)}) {
     const Socket stranger = Socket::connected(listener.local_address());
     const Stopwatch watch;
     stranger.write(opening);
@@ -169,10 +170,12 @@ TEST(Versions, ALaterReleaseWithUnknownFieldsConnectsEvenByteByByte) {
   for (const char& letter : hello) server.write({&letter, 1});
 
   const std::jthread forwarder([&](const std::stop_token& token) {
-    while (!token.stop_requested()) {
-      if (readable(server.get(), 1ms)) caller.socket.write(server.read());
-      if (readable(caller.socket.get())) server.write(caller.socket.read());
-    }
+    const auto pass = [](const Socket& from, const Socket& to) {
+      if (!readable(from.get(), 1ms)) return;
+      const std::string bytes = from.read();
+      bytes.empty() ? shutdown(to.get(), SHUT_WR) : to.write(bytes);
+    };
+    for (; !token.stop_requested(); pass(server, caller.socket)) pass(caller.socket, server);
   });
   Connection client = checked(caller.connecting.finish());
   Connection accepted = checked(listener.accept());

@@ -75,7 +75,10 @@ void expect_numbered(Connection& connection, std::size_t count, std::size_t size
 
 std::size_t fill_window(Connection& connection, Where where) {
   std::size_t count = 0;
-  for (std::size_t before = 1; before != count; must(connection.flush(), where)) {
+  for (std::size_t before = 1; before != count;) {
+    // Credit that was on its way has come by the time that a check is answered.
+    must(connection.flush(), where);
+    must(connection.check(), where);
     before = count;
     while (finished(connection.send(payload(count, filler_size), no_wait), where)) {
       require(++count * filler_size < 32 << 20, "an unread connection stops taking messages", where);
