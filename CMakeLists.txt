@@ -44,6 +44,7 @@ target_include_directories(hawser PRIVATE src PUBLIC $<BUILD_INTERFACE:${PROJECT
 target_link_libraries(hawser PUBLIC PkgConfig::RDMA Threads::Threads PRIVATE fmt::fmt)
 set_target_properties(hawser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
+add_subdirectory(cli)
 add_subdirectory(bench)
 
 if(HAWSER_TESTS)

@@ -69,3 +69,11 @@ foreach(device rxe siw)
   add_test(NAME conformance-${device}-guest COMMAND ${in_guests} 1)
   add_test(NAME conformance-${device}-two-guests COMMAND ${in_guests} 2)
 endforeach()
+
+# The hawser program, driven as a user would. One test for each file, so that they can run side by side.
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py cli/guest_*.py)
+foreach(file ${cli_tests})
+  cmake_path(GET file STEM module)
+  add_test(NAME cli-${module} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli
+           COMMAND ${CMAKE_COMMAND} -E env HAWSER=$<TARGET_FILE:hawser-cli> python3 -B -m unittest ${module})
+endforeach()

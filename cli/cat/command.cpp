@@ -1,0 +1,132 @@
+#include "cat/command.hpp"
+
+#include <getopt.h>
+
+#include <cstdlib>
+
+#include <hawser/connect.hpp>
+#include <hawser/listener.hpp>
+#include <hawser/text.hpp>
+
+#include "cat/relay.hpp"
+#include "common/failure.hpp"
+#include "common/print.hpp"
+
+namespace hawser::cli::cat {
+namespace {
+
+constexpr std::string_view help = R"(Usage: hawser cat [OPTIONS] HOST:PORT
+       hawser cat [OPTIONS] -l [HOST:]PORT
+
+Joins standard input and output to a connection, both directions at once. The end of standard input ends
+one direction. The command exits when both have ended, and with 0 only if everything was delivered and
+written out at both ends.
+
+Options:
+  -l, --listen          wait for one connection; port 0 picks a port and prints it
+  -d, --no-input        send nothing, as with </dev/null
+      --transport NAME  auto (the default), shm, rdma or tcp; or several, joined by commas
+  -v, --verbose         show the transport and the totals, also when standard error is no terminal
+  -q, --quiet           show only errors
+  -h, --help            show this text
+
+Examples:
+  hawser cat -d -l 7000 | tar x         on node7: receive a tree
+  tar c dir | hawser cat node7:7000     elsewhere: send it
+)";
+
+struct Request {
+  std::string address;
+  bool listen = false;
+  bool help = false;
+  Options options;
+  RelayOptions relay{.announce = can_show_status(), .progress = can_show_status()};
+};
+
+Request parse(Arguments words) {
+  constexpr int transport = 0x100;
+  constexpr option known[] = {{"listen", no_argument, nullptr, 'l'},
+                              {"no-input", no_argument, nullptr, 'd'},
+                              {"transport", required_argument, nullptr, transport},
+                              {"verbose", no_argument, nullptr, 'v'},
+                              {"quiet", no_argument, nullptr, 'q'},
+                              {"help", no_argument, nullptr, 'h'},
+                              {}};
+  Request request;
+  const int count = static_cast<int>(words.size());
+  for (int letter = 0; (letter = getopt_long(count, words.data(), ":ldvqh", known, nullptr)) != -1;) {
+    switch (letter) {
+      case 'l':
+        request.listen = true;
+        break;
+      case 'd':
+        request.relay.read_input = false;
+        break;
+      case transport:
+        request.options.transports = Transports::parse(optarg).value();
+        break;
+      case 'v':
+        request.relay.announce = true;
+        break;
+      case 'q':
+        request.relay.announce = request.relay.progress = false;
+        break;
+      case 'h':
+        return {.help = true};
+      case ':':
+        fail(Errc::invalid_argument, "{} needs a value", printable(words[optind - 1]));
+      default:
+        fail(Errc::invalid_argument, "{} is not an option",
+             printable(optopt != 0 ? std::string{'-', static_cast<char>(optopt)} : words[optind - 1]));
+    }
+  }
+  const Arguments rest = words.subspan(optind);
+  if (rest.empty() || rest.size() > 2) fail(Errc::invalid_argument, "give one address, as HOST:PORT");
+  request.address = rest[0];
+  // As people are used to from netcat: HOST PORT.
+  if (rest.size() == 2) {
+    const bool bare_ipv6 = request.address.find(':') != std::string::npos && !request.address.ends_with(']');
+    request.address = bare_ipv6 ? fmt::format("[{}]:{}", rest[0], rest[1]) : request.address + ':' + rest[1];
+  }
+  Endpoint::parse(request.address).value();
+  return request;
+}
+
+Connection open_connection(Request request) {
+  // The default window suits a program with thousands of connections. One that waits on disks and pipes
+  // does better with more slack.
+  if (std::getenv("HAWSER_WINDOW") == nullptr) request.options.window = 4 << 20;
+  if (!request.listen) return connect(request.address, request.options).value();
+
+  Listener listener = listen(request.address, request.options).value();
+  if (request.relay.announce || Endpoint::parse(request.address)->port == 0) {
+    note("hawser cat: listening on " + listener.local_address().to_string());
+  }
+  return listener.accept().value();
+}
+
+}  // namespace
+
+int command(Arguments words) {
+  Request request;
+  try {
+    request = parse(words);
+  } catch (const Exception& failure) {
+    note(fmt::format("hawser cat: {}; try: hawser cat --help", failure.what()));
+    return usage_status;
+  }
+  if (request.help) {
+    print(help);
+    return 0;
+  }
+  try {
+    relay(open_connection(request), request.relay);
+    return 0;
+  } catch (const Exception& failure) {
+    note(fmt::format("hawser cat: {}", failure.what()));
+    // A thread may still be blocked on standard input or output, where nothing can reach it.
+    std::_Exit(1);
+  }
+}
+
+}  // namespace hawser::cli::cat

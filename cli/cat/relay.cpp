@@ -1,0 +1,172 @@
+#include "cat/relay.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <thread>
+
+#include "common/descriptor.hpp"
+#include "common/failure.hpp"
+#include "common/print.hpp"
+#include "common/quantity.hpp"
+
+namespace hawser::cli::cat {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = Deadline::Clock;
+
+// Large enough to make system calls rare, small enough to stay in a core's cache.
+constexpr std::size_t block_size = 256 << 10;
+constexpr std::string_view cannot_write = "cannot write standard output";
+
+/// A larger pipe lets the program at its other end run for longer. Anything else refuses, harmlessly.
+void widen_pipe(int stream) {
+  constexpr int size = 1 << 20;
+  if (fcntl(stream, F_GETPIPE_SZ) < size) fcntl(stream, F_SETPIPE_SZ, size);
+}
+
+std::size_t read_input(Bytes block) {
+  while (true) {
+    const ssize_t count = read(STDIN_FILENO, block.data(), block.size());
+    if (count >= 0 || (errno != EAGAIN && errno != EINTR))
+      return checked(count, "cannot read standard input");
+    wait_for(STDIN_FILENO, POLLIN);
+  }
+}
+
+// The next program of a pipeline sees the end while the other direction goes on, and a file system that
+// reports errors only on closing is heard.
+void end_output() {
+  const Descriptor nothing(checked(open("/dev/null", O_WRONLY), "cannot open /dev/null"));
+  checked(close(dup(STDOUT_FILENO)), cannot_write);
+  shutdown(STDOUT_FILENO, SHUT_WR);
+  dup2(nothing.get(), STDOUT_FILENO);
+}
+
+template <class T>
+T or_incomplete(Result<T> result) {
+  if (!result) throw_error(result.error().within("the transfer is incomplete"));
+  return std::move(result).value();
+}
+
+class Relay : public std::enable_shared_from_this<Relay> {
+ public:
+  Relay(Connection connection, const RelayOptions& options)
+      : connection_(std::move(connection)), options_(options), progress_(options.progress) {}
+
+  void run() {
+    if (options_.announce) {
+      note(fmt::format("hawser cat: connected to {} over {}", connection_.peer_address().to_string(),
+                       connection_.path().to_string()));
+    }
+    start(&Relay::send_input, input_done_);
+    start(&Relay::write_output, output_done_);
+    try {
+      supervise();
+      or_incomplete(connection_.close_together());
+    } catch (const Exception&) {
+      connection_.abort();
+      throw;
+    }
+    if (options_.announce) note("hawser cat: " + totals());
+  }
+
+ private:
+  void start(void (Relay::*direction)(), bool& done) {
+    std::thread([self = shared_from_this(), direction, &done] {
+      std::exception_ptr failure;
+      try {
+        (*self.*direction)();
+      } catch (const Exception&) {
+        failure = std::current_exception();
+      }
+      const std::lock_guard lock(self->mutex_);
+      if (!self->failure_) self->failure_ = failure;
+      done = true;
+      self->changed_.notify_one();
+    }).detach();
+  }
+
+  void send_input() {
+    if (options_.read_input) {
+      widen_pipe(STDIN_FILENO);
+      const bool terminal = isatty(STDIN_FILENO) != 0;
+      std::vector<std::byte> block(block_size);
+      while (const std::size_t count = read_input(block)) {
+        if (terminal) stop_progress();
+        or_incomplete(connection_.write({block.data(), count}));
+      }
+    }
+    or_incomplete(connection_.half_close());
+  }
+
+  void write_output() {
+    widen_pipe(STDOUT_FILENO);
+    const bool terminal = isatty(STDOUT_FILENO) != 0;
+    std::vector<std::byte> block(block_size);
+    while (const std::size_t count = or_incomplete(connection_.read(block))) {
+      if (terminal) stop_progress();
+      write_all(STDOUT_FILENO, {block.data(), count}, cannot_write);
+    }
+    end_output();
+  }
+
+  /// Returns when both directions have ended, and throws the first failure.
+  void supervise() {
+    bool hint_due = options_.announce && isatty(STDIN_FILENO) != 0;
+    std::unique_lock lock(mutex_);
+    while (!changed_.wait_for(lock, 250ms, [this] { return failure_ || (input_done_ && output_done_); })) {
+      if (const Statistics so_far = connection_.statistics();
+          progress_ && so_far.bytes_sent + so_far.bytes_received > 0) {
+        show_status(totals());
+      }
+      if (!output_done_) continue;
+      if (std::exchange(hint_due, false))
+        note("hawser cat: the peer has sent everything; Ctrl-D ends the input");
+      // No call is waiting on the connection now, so only asking shows that the peer has vanished.
+      lock.unlock();
+      if (auto answer = connection_.check(10ms); answer.is(Errc::connection_reset)) or_incomplete(answer);
+      lock.lock();
+    }
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  /// The data itself is passing through the terminal, where a status line would garble it.
+  void stop_progress() {
+    const std::lock_guard lock(mutex_);
+    progress_ = false;
+    wipe_status();
+  }
+
+  std::string totals() const {
+    const Statistics so_far = connection_.statistics();
+    const auto sent = static_cast<double>(so_far.bytes_sent);
+    const auto received = static_cast<double>(so_far.bytes_received);
+    const double seconds = std::chrono::duration<double>(Clock::now() - started_).count();
+    return fmt::format("sent {} and received {} in {}, {}", to_text(sent, Quantity::size),
+                       to_text(received, Quantity::size), to_text(seconds, Quantity::time),
+                       to_text((sent + received) / seconds, Quantity::bandwidth));
+  }
+
+  Connection connection_;
+  RelayOptions options_;
+  Clock::time_point started_ = Clock::now();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool progress_;
+  bool input_done_ = false;
+  bool output_done_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+void relay(Connection connection, const RelayOptions& options) {
+  std::make_shared<Relay>(std::move(connection), options)->run();
+}
+
+}  // namespace hawser::cli::cat

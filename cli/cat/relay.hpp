@@ -1,0 +1,17 @@
+#pragma once
+
+#include <hawser/connection.hpp>
+
+namespace hawser::cli::cat {
+
+struct RelayOptions {
+  bool read_input = true;
+  bool announce = false;  ///< The path at the start and the totals at the end.
+  bool progress = false;
+};
+
+/// Copies standard input to the connection and the connection to standard output, and returns once both
+/// ends have everything. If it throws, its threads may live on, and the process must end.
+void relay(Connection connection, const RelayOptions& options);
+
+}  // namespace hawser::cli::cat

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "perf/job.hpp"
+
+namespace hawser::cli::perf {
+
+/// Somewhere for results to go.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// Before the test connects.
+  virtual void begin(const Job& /*job*/) {}
+  virtual void add(const Outcome& outcome) = 0;
+  /// The test cannot run here, and the next one will be tried.
+  virtual void skip(const Job& /*job*/, const Error& /*reason*/) {}
+  /// After the last test, also one that failed.
+  virtual void end() {}
+};
+
+/// qperf's format.
+std::unique_ptr<Sink> text_sink();
+std::unique_ptr<Sink> json_sink();
+std::unique_ptr<Sink> csv_sink();
+/// A table with a row for each transport.
+std::unique_ptr<Sink> survey_sink();
+
+}  // namespace hawser::cli::perf

@@ -1,0 +1,55 @@
+#include "perf/test.hpp"
+
+#include <algorithm>
+
+#include "common/failure.hpp"
+
+namespace hawser::cli::perf {
+
+using enum Parameter;
+
+Parameters Test::uses(const Settings& settings) const noexcept {
+  Parameters used = family.uses.with({affinity, time, timeout});
+  if (measures()) used.add({parallel, verify, warmup});
+  if (settings.verify != 0) used.add({inject_error});
+  if (kind == Kind::latency) used.remove({access_recv});
+  return used;
+}
+
+Settings with_defaults(const Test& test, Settings settings) {
+  const Parameters used = test.uses(settings);
+  if (!settings.given.has(msg_size) || !used.has(msg_size)) settings.msg_size = test.default_size;
+  if (!used.has(no_msgs)) settings.no_msgs = 0;
+  if (!used.has(use_cm)) settings.use_cm = 0;
+  if (settings.no_msgs != 0) {
+    if (!settings.given.has(time)) settings.time = 0;
+    settings.warmup = 0;
+  } else if (!settings.given.has(warmup)) {
+    settings.warmup = std::min<std::uint64_t>(settings.time / 10, 100'000'000);
+  }
+  return settings;
+}
+
+void check_settings(const Test& test, const Settings& settings) {
+  for (const ParameterInfo& parameter : all_parameters()) check_limit(parameter, settings);
+  if (settings.timeout == 0) fail(Errc::invalid_argument, "timeout must be more than 0");
+  if (!test.measures()) return;
+
+  if (settings.time == 0 && (settings.no_msgs == 0 || !test.uses(settings).has(no_msgs))) {
+    fail(Errc::invalid_argument, "with a time of 0, {} would never end; give a time such as -t 1", test.name);
+  }
+  if (settings.parallel == 0) fail(Errc::invalid_argument, "parallel must be at least 1");
+  if (settings.msg_size < test.family.smallest_message) {
+    fail(Errc::invalid_argument, "{} needs a msg_size of at least {}", test.name,
+         test.family.smallest_message);
+  }
+  if (settings.msg_size > test.family.largest_message) {
+    fail(Errc::message_too_large, "{} carries at most {} bytes in a message: {} given", test.name,
+         test.family.largest_message, settings.msg_size);
+  }
+  if (settings.msg_size * settings.parallel > std::uint64_t{4} << 30) {
+    fail(Errc::invalid_argument, "msg_size times parallel is limited to 4 GiB");
+  }
+}
+
+}  // namespace hawser::cli::perf

@@ -1,0 +1,64 @@
+#pragma once
+
+// The measuring loops, for anything that sends and receives one whole message at a time.
+
+#include <concepts>
+
+#include "perf/measure/meter.hpp"
+#include "perf/session.hpp"
+
+namespace hawser::cli::perf {
+
+/// Both calls answer false when no message moved: the test is over, or a lossy pipe ran out of patience.
+template <class T>
+concept Pipe = requires(T pipe) {
+  { pipe.send() } -> std::same_as<bool>;
+  { pipe.receive() } -> std::same_as<bool>;
+};
+
+/// Times every round trip, from one send to the next. The clock is read while the message is on its way,
+/// when this thread has nothing else to do, so the reading costs the trip nothing.
+template <Pipe P>
+void ping(P& pipe, Meter& meter) {
+  if (!pipe.send()) return;
+  for (Clock::time_point last = Clock::now(); meter.sending() && pipe.receive() && pipe.send();) {
+    const Clock::time_point now = Clock::now();
+    meter.time(now - std::exchange(last, now));
+    meter.count(Counter::sent);
+    meter.count(Counter::received);
+  }
+}
+
+template <Pipe P>
+void echo(P& pipe, Meter& meter) {
+  while (meter.receiving()) {
+    if (!pipe.receive()) continue;
+    if (pipe.send()) meter.count(Counter::sent);
+    meter.count(Counter::received);
+  }
+}
+
+/// Counts small messages a few at a time, which keeps the counter's stores out of their way.
+template <class Step>
+void repeat(Meter& meter, Counter counter, std::uint64_t message_size, Step step) {
+  const std::uint64_t batch = std::clamp<std::uint64_t>(4096 / (message_size + 1), 1, 32);
+  while (counter == Counter::sent ? meter.sending() : meter.receiving()) {
+    std::uint64_t moved = 0;
+    while (moved < batch && step()) ++moved;
+    meter.count(counter, moved);
+  }
+}
+
+/// The loop of this side of the session's test.
+template <Pipe P>
+void drive(P& pipe, Meter& meter, const Session& session) {
+  if (session.test.flow == Flow::ping_pong)
+    return session.is_client() ? ping(pipe, meter) : echo(pipe, meter);
+  if (session.is_client()) {
+    repeat(meter, Counter::sent, session.settings.msg_size, [&pipe] { return pipe.send(); });
+  } else {
+    repeat(meter, Counter::received, session.settings.msg_size, [&pipe] { return pipe.receive(); });
+  }
+}
+
+}  // namespace hawser::cli::perf

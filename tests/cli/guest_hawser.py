@@ -1,0 +1,44 @@
+"""hawser cat, and the tests of Hawser's own connections, between two guests."""
+
+from support import Case, in_guests, records
+from test_perf import OWN_TESTS
+
+TREE = "tar c include src cli docs"
+
+SERVER = """
+$hawser perf --allow_quit &
+$hawser cat -l 7000 </dev/null | sha256sum >/run/shared/received &
+$hawser cat -l 7001 </dev/null >/dev/full &
+for port in 19765 7000 7001; do await_port $port; done
+touch /run/shared/ready
+wait
+"""
+
+CLIENT = f"""
+await_file ready
+step tree '{TREE} | tee >(sha256sum >/run/sent) | $hawser cat -v 192.168.77.1:7000'
+step full 'echo lost | $hawser cat --transport rdma [fd77::1]:7001'
+step perf '$hawser perf 192.168.77.1 --json -t 0.2 --verify -oo m:8:128K:*128 {" ".join(OWN_TESTS)}'
+step sums 'cat /run/sent /run/shared/received'
+step quit '$hawser perf 192.168.77.1 quit'
+"""
+
+
+class TwoGuests(Case):
+    def check(self, device):
+        steps = in_guests(device, SERVER, CLIENT)
+        self.assertIn(f"over rdma, {device}0", self.succeeds(steps["tree"]))
+        sent, received = steps["sums"].stdout.splitlines()
+        self.assertEqual(sent, received)
+        self.fails(steps["full"], "incomplete")
+        results = records(self.succeeds(steps["perf"]))
+        self.assertEqual(len(results), 3 * len(OWN_TESTS))
+        for result in results:
+            self.assertEqual((result["transport"], result["device"]), ("rdma", f"{device}0"))
+            self.assertGreater(result["verified"], 0)
+
+    def test_soft_roce(self):
+        self.check("rxe")
+
+    def test_soft_iwarp(self):
+        self.check("siw")
