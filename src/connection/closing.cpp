@@ -11,7 +11,8 @@ void Closing::begin() {
   session_.control.serve();
   // Without an end, the peer gets the complete messages and then a reset.
   cut_short_ = session_.sender.half_done();
-  if (!cut_short_ && session_.sender.half_close()) session_.control.say_goodbye(session_.receiver.tally());
+  const bool in_order = !cut_short_ && !session_.status().has(Status::halted) && session_.sender.half_close();
+  if (in_order) session_.control.say_goodbye(session_.receiver.tally());
   session_.note_closing();
 }
 

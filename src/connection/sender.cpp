@@ -169,10 +169,11 @@ Result<Step> Sender::await(Until until) {
   if (peer_is_done) {
     const Error cause = session_.why_sending_ended();
     if (cause != Errc::broken_pipe) return cause;
-    if (session_.control.peer_tally() != tally()) {
+    // While the link lives, the peer may be waiting for our own goodbye.
+    const bool owes_goodbye = status.has(Status::closing) && !status.has(Status::failed) && !delivered;
+    if (session_.control.peer_tally() != tally() && !owes_goodbye) {
       return Error(Errc::broken_pipe, "the peer closed the connection without reading everything");
     }
-    // While the link lives, the peer may be waiting for our own goodbye.
     if (status.has(Status::failed)) return Step::done;
   }
   if (!delivered && want_ != Want::delivery) delivery_interval_ = 50us;
