@@ -46,6 +46,8 @@ set_target_properties(hawser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 add_subdirectory(cli)
 add_subdirectory(bench)
+add_subdirectory(examples)
+include(cmake/install.cmake)
 
 if(HAWSER_TESTS)
   enable_testing()

@@ -2,7 +2,6 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hawser)
 
 install(TARGETS hawser EXPORT hawser-targets)
-install(TARGETS hawser-cli)
 install(DIRECTORY include/hawser TYPE INCLUDE)
 install(EXPORT hawser-targets NAMESPACE hawser:: DESTINATION ${package_folder})
 write_basic_package_version_file(hawser-config-version.cmake COMPATIBILITY SameMinorVersion)

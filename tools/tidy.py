@@ -52,15 +52,11 @@ def check(flags: Flags, files: list[Path]) -> str:
     clashing = [
         file
         for file in files
-        if re.search(
-            rf"^{re.escape(str(file))}:.*diagnostic-error", result.stdout, re.M
-        )
+        if re.search(rf"^{re.escape(str(file))}:.*diagnostic-error", result.stdout, re.M)
     ]
     if len(clashing) in (0, len(files)):
         clashing = files[: len(files) // 2]
-    return check(flags, clashing) + check(
-        flags, [f for f in files if f not in clashing]
-    )
+    return check(flags, clashing) + check(flags, [f for f in files if f not in clashing])
 
 
 def main() -> int:

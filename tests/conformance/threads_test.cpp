@@ -117,11 +117,14 @@ TEST(Waiting, EndsThatShareACoreStopSpinning) {
     cpu_set_t one{};
     CPU_SET(sched_getcpu(), &one);
     require(sched_setaffinity(0, sizeof one, &one) == 0, "the thread can be pinned");
-    Pair pair({.spin = 10ms});
-    const auto before = processor_time();
-    ping_pong(pair, 300);
-    // Spinning each wait out would cost 6 s.
-    EXPECT_LT(processor_time() - before, 3s);
+    const auto cost = [](Options::Duration spin) {
+      Pair pair({.spin = spin});
+      const auto before = processor_time();
+      ping_pong(pair, 1000);
+      return processor_time() - before;
+    };
+    // Spinning each wait out would add a second.
+    EXPECT_LT(cost(500us), 2 * cost(0us) + 400ms);
   }});
 }
 
