@@ -4,19 +4,19 @@ namespace hawser::test {
 namespace {
 
 void expect_every_call_to_answer(Connection& connection, Errc code) {
-  Block block(8);
+  Scratch scratch(8);
   must_fail(connection.send("x"), code);
   must_fail(connection.write("x"), code);
   must_fail(connection.write_some("x"), code);
   must_fail(connection.reserve(1), code);
   must_fail(connection.flush(), code);
   must_fail(connection.half_close(), code);
-  must_fail(connection.receive(block), code);
+  must_fail(connection.receive(scratch), code);
   must_fail(connection.receive_vector(), code);
-  must_fail(connection.receive_some(block), code);
+  must_fail(connection.receive_some(scratch), code);
   must_fail(connection.next(), code);
   must_fail(connection.discard(), code);
-  must_fail(connection.read(block), code);
+  must_fail(connection.read(scratch), code);
   must_fail(connection.peek(), code);
   must_fail(connection.check(), code);
 }
@@ -200,8 +200,8 @@ TEST(Aborting, GivesThePeerWhatHadArrivedAndThenAReset) {
   expect_every_call_to_answer(pair.client, Errc::aborted);
   settle();
   expect_numbered(pair.server, 100, 1000);
-  Block block(8);
-  must_fail(pair.server.read(block), Errc::connection_reset);
+  Scratch scratch(8);
+  must_fail(pair.server.read(scratch), Errc::connection_reset);
   expect_every_call_to_answer(pair.server, Errc::connection_reset);
   require_equal(pair.server.statistics().errors, 1);
   must_fail(pair.server.close(), Errc::connection_reset);

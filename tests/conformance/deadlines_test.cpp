@@ -22,14 +22,14 @@ void expect_to_wait(const Call& call, Where where = Where::current()) {
 TEST(Deadlines, EveryReceivingCallTakesOne) {
   Pair pair;
   Connection& server = pair.server;
-  Block block(10);
-  expect_to_wait([&](Deadline deadline) { return server.receive(block, deadline); });
-  expect_to_wait([&](Deadline deadline) { return server.receive({block, block}, deadline); });
+  Scratch scratch(10);
+  expect_to_wait([&](Deadline deadline) { return server.receive(scratch, deadline); });
+  expect_to_wait([&](Deadline deadline) { return server.receive({scratch, scratch}, deadline); });
   expect_to_wait([&](Deadline deadline) { return server.receive_vector(deadline); });
-  expect_to_wait([&](Deadline deadline) { return server.receive_some(block, deadline); });
+  expect_to_wait([&](Deadline deadline) { return server.receive_some(scratch, deadline); });
   expect_to_wait([&](Deadline deadline) { return server.next(deadline); });
   expect_to_wait([&](Deadline deadline) { return server.discard(deadline); });
-  expect_to_wait([&](Deadline deadline) { return server.read(block, deadline); });
+  expect_to_wait([&](Deadline deadline) { return server.read(scratch, deadline); });
   expect_to_wait([&](Deadline deadline) { return server.peek(deadline); });
   expect_working(pair.client, server);
 }
@@ -64,8 +64,8 @@ TEST(Deadlines, OneThatHasPassedStillTakesWhatIsThere) {
   Pair pair;
   must(pair.client.send("there", 0s));
   must(pair.server.next());
-  Block block(5);
-  require_equal(must(pair.server.receive(block, Clock::now() - 1h)), 5);
+  Scratch scratch(5);
+  require_equal(must(pair.server.receive(scratch, Clock::now() - 1h)), 5);
 }
 
 TEST(Deadlines, CutALongSpinShort) {
@@ -85,8 +85,8 @@ TEST(Deadlines, AreNotExtendedByProgress) {
                    watch.require_between(100ms, 1s);
                  },
                  [&] {
-                   for (Block block(2000); !over; std::this_thread::sleep_for(5ms)) {
-                     finished(pair.server.read(block, no_wait));
+                   for (Scratch scratch(2000); !over; std::this_thread::sleep_for(5ms)) {
+                     finished(pair.server.read(scratch, no_wait));
                    }
                  }});
   pair.client.abort();
@@ -132,11 +132,11 @@ TEST(Resuming, ARepeatedCallCarriesOn) {
   const ConstBytes message = payload(1, large);
   for (const Deadline deadline : {no_wait, Deadline(1ms)}) {
     const auto send = [&] { return finished(pair.client.send(message, deadline)); };
-    Block block(large);
-    alternate(send, [&] { return finished(pair.server.receive(block, deadline)); });
-    require_same(block, message);
+    Scratch scratch(large);
+    alternate(send, [&] { return finished(pair.server.receive(scratch, deadline)); });
+    require_same(scratch, message);
 
-    Block halves(large);
+    Scratch halves(large);
     alternate(
         [&] {
           return finished(pair.client.send({message.first(7), message.after(7)}, deadline));
@@ -168,22 +168,22 @@ TEST(Resuming, AHalfDoneReceiveCanBeDiscarded) {
   Pair pair({.window = smallest_window});
   must_fail(pair.client.send(payload(1, large), no_wait), Errc::would_block);
   must(pair.server.next());
-  Block block(large);
-  must_fail(pair.server.receive(block, 20ms), Errc::timed_out);
-  block = Block();
+  Scratch scratch(large);
+  must_fail(pair.server.receive(scratch, 20ms), Errc::timed_out);
+  scratch = Scratch();
   pair.together({[&] { must(pair.client.send(payload(1, large))); }, [&] { must(pair.server.discard()); }});
   expect_working(pair.client, pair.server);
 }
 
 TEST(Resuming, ABufferIsLeftAloneAfterATimeOut) {
   Pair pair;
-  Block block(100000);
-  must_fail(pair.server.receive(block, 10ms), Errc::timed_out);
-  must_fail(pair.server.read(block, 10ms), Errc::timed_out);
-  must(pair.client.send(payload(1, block.size())));
+  Scratch scratch(100000);
+  must_fail(pair.server.receive(scratch, 10ms), Errc::timed_out);
+  must_fail(pair.server.read(scratch, 10ms), Errc::timed_out);
+  must(pair.client.send(payload(1, scratch.size())));
   must(pair.client.check());
-  require_same(block, Block(block.size()));
-  expect_message(pair.server, payload(1, block.size()));
+  require_same(scratch, Scratch(scratch.size()));
+  expect_message(pair.server, payload(1, scratch.size()));
 }
 
 TEST(Resuming, AbandoningASendFailsTheConnection) {
@@ -197,8 +197,8 @@ TEST(Resuming, AbandoningASendFailsTheConnection) {
     must_fail(pair.client.send(payload(1, large), 10ms), Errc::timed_out);
     const auto answer = abandon(pair.client);
     EXPECT_FALSE(answer || answer.is(Errc::would_block));
-    Block block(large);
-    must_fail(pair.server.receive(block), Errc::connection_reset);
+    Scratch scratch(large);
+    must_fail(pair.server.receive(scratch), Errc::connection_reset);
   }
 }
 
@@ -207,8 +207,8 @@ TEST(Resuming, AbandoningAReceiveFailsTheConnection) {
   must_fail(pair.client.send(payload(1, large), no_wait), Errc::would_block);
   must(pair.client.check());
   must(pair.server.next());
-  Block first(large);
-  Block second(large);
+  Scratch first(large);
+  Scratch second(large);
   must_fail(pair.server.receive(first, 100ms), Errc::timed_out);
   const auto answer = pair.server.receive(second, no_wait);
   EXPECT_FALSE(answer || answer.is(Errc::would_block));

@@ -118,16 +118,16 @@ TEST(Descriptors, NeverMissAWakeUp) {
   const auto play = [](Connection& connection, bool serves) {
     const int receiving = must(connection.descriptor(Direction::receive));
     const int sending = must(connection.descriptor(Direction::send));
-    Block block(3 * smallest_window);
+    Scratch scratch(3 * smallest_window);
     for (std::size_t turn = 0; turn < scaled(2000); ++turn) {
-      const ConstBytes message = payload(turn, turn % 25 == 0 ? block.size() : 8);
+      const ConstBytes message = payload(turn, turn % 25 == 0 ? scratch.size() : 8);
       if ((turn % 2 == 0) == serves) {
         while (!finished(connection.send(message, no_wait)))
           require(readable(sending, patience), "room shows");
       } else {
-        while (!finished(connection.receive(block, no_wait)))
+        while (!finished(connection.receive(scratch, no_wait)))
           require(readable(receiving, patience), "data shows");
-        require_same(Bytes(block).first(message.size()), message);
+        require_same(Bytes(scratch).first(message.size()), message);
       }
     }
   };

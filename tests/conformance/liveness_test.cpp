@@ -207,7 +207,7 @@ TEST(ProcessStopped, CloseIsOnTimeAndTruthful) {
   peer.join();
 }
 
-/// Drops every packet to the peer's host for as long as it lives.
+/// Drops every packet from the peer's host for as long as it lives.
 struct CutLink {
   CutLink() { require(std::system(target().cut_link.c_str()) == 0, "HAWSER_TEST_CUT works"); }
   ~CutLink() { EXPECT_EQ(std::system(target().mend_link.c_str()), 0); }

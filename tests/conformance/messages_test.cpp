@@ -39,10 +39,10 @@ TEST(Messages, ManyTimesTheWindowArriveWhole) {
 TEST(Messages, TheSendersMemoryIsFreeOnceSendReturns) {
   Pair pair({.window = window});
   for (const std::size_t size : {std::size_t{8}, std::size_t{3000}, window}) {
-    Block block(size);
-    std::memcpy(block.data(), payload(1, size).data(), size);
-    must(pair.client.send(block));
-    std::memset(block.data(), 0, size);
+    Scratch scratch(size);
+    std::memcpy(scratch.data(), payload(1, size).data(), size);
+    must(pair.client.send(scratch));
+    std::memset(scratch.data(), 0, size);
     expect_message(pair.server, payload(1, size));
   }
 }
@@ -53,8 +53,8 @@ TEST(Messages, ListsAreGatheredAndScattered) {
     const ConstBytes whole = payload(size, size);
     must(pair.client.send(
         {whole.first(1), ConstBytes(), whole.after(1).first(size / 2), whole.after(1 + size / 2)}));
-    Block head(3);
-    Block tail(size);
+    Scratch head(3);
+    Scratch tail(size);
     require_equal(must(pair.server.receive({head, Bytes(), tail})), size);
     require_same(head, whole.first(3));
     require_same(Bytes(tail).first(size - 3), whole.after(3));
@@ -65,23 +65,23 @@ TEST(Messages, AListMayBeLongerThanAnyDeviceTakes) {
   Pair pair;
   constexpr std::size_t count = 5000;
   const ConstBytes whole = payload(1, count * 13);
-  Block block(whole.size());
+  Scratch scratch(whole.size());
   std::vector<ConstBytes> from;
   std::vector<Bytes> to;
   for (std::size_t part = 0; part < count; ++part) {
     from.push_back(whole.after(part * 13).first(13));
-    to.push_back(Bytes(block).after(part * 13).first(13));
+    to.push_back(Bytes(scratch).after(part * 13).first(13));
   }
   must(pair.client.send(from));
   require_equal(must(pair.server.receive(to)), whole.size());
-  require_same(block, whole);
+  require_same(scratch, whole);
 }
 
 TEST(Messages, ABufferThatIsTooSmallLosesNothing) {
   Pair pair({.window = window});
   for (const std::size_t size : {std::size_t{1}, std::size_t{777}, window}) {
     must(pair.client.send(payload(size, size)));
-    Block small(size - 1);
+    Scratch small(size - 1);
     require_mention(must_fail(pair.server.receive(small), Errc::buffer_too_small), std::to_string(size));
     must_fail(pair.server.receive({small, Bytes()}), Errc::buffer_too_small);
     require_equal(must(pair.server.next()).size, size);
@@ -95,11 +95,11 @@ TEST(Messages, CanBeTakenInPiecesThatNeverCrossTheirEnd) {
   for (const std::size_t size : {std::size_t{2500}, window - 100}) {
     must(pair.client.send(payload(1, size)));
     must(pair.client.send("next"));
-    Block block(999);
+    Scratch scratch(999);
     for (ConstBytes rest = payload(1, size); !rest.empty();) {
       require_equal(must(pair.server.next()).size, rest.size());
-      const Piece piece = must(pair.server.receive_some(block));
-      require(!piece.bytes.empty() && piece.bytes.data() == block.data(), "the piece lies in the buffer");
+      const Piece piece = must(pair.server.receive_some(scratch));
+      require(!piece.bytes.empty() && piece.bytes.data() == scratch.data(), "the piece lies in the buffer");
       require_equal(piece.bytes.size() + piece.remaining, rest.size());
       require_same(piece.bytes, rest.first(piece.bytes.size()));
       rest = rest.after(piece.bytes.size());
@@ -112,7 +112,7 @@ TEST(Messages, ReceiveTakesTheRestOfOneBegunInPieces) {
   Pair pair({.window = window});
   for (const std::size_t size : {std::size_t{100}, window}) {
     must(pair.client.send(payload(1, size)));
-    Block head(1);
+    Scratch head(1);
     require_equal(must(pair.server.receive_some(head)).remaining, size - 1);
     expect_message(pair.server, payload(1, size).after(1));
   }
@@ -128,7 +128,7 @@ TEST(Messages, CanBeDiscardedWholeOrInPart) {
                  [&] {
                    for (int whole = 0; whole < 3; ++whole) must(pair.server.discard());
                    for (int begun = 0; begun < 2; ++begun) {
-                     Block head(4);
+                     Scratch head(4);
                      must(pair.server.receive_some(head));
                      must(pair.server.discard());
                    }

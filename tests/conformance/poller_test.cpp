@@ -197,7 +197,7 @@ TEST_F(Polling, OneThreadServesManyClientsWithMessagesOfAnySize) {
   Listener listener = open_listener({.window = smallest_window});
   const auto serve = [&] {
     std::vector<Connection> served;
-    std::array<Block, clients> replies;
+    std::array<Scratch, clients> replies;
     must(poller.add(listener, clients));
     for (std::size_t ended = 0; ended < clients;) {
       for (const auto [tag, direction] : must(poller.wait(events))) {

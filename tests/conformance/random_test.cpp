@@ -99,15 +99,15 @@ class Player {
       return require_same(persist([&](Deadline deadline) { return connection_.receive_vector(deadline); }),
                           rest);
     }
-    Block block(rest.size() + random_.size(100));
+    Scratch scratch(rest.size() + random_.size(100));
     if (way == 2 && !rest.empty()) {
-      must_fail(connection_.receive(Bytes(block).first(rest.size() - 1)), Errc::buffer_too_small);
+      must_fail(connection_.receive(Bytes(scratch).first(rest.size() - 1)), Errc::buffer_too_small);
     }
-    const auto parts = split(Bytes(block));
+    const auto parts = split(Bytes(scratch));
     const std::size_t size = persist([&](Deadline deadline) {
-      return way < 5 ? connection_.receive(parts, deadline) : connection_.receive(block, deadline);
+      return way < 5 ? connection_.receive(parts, deadline) : connection_.receive(scratch, deadline);
     });
-    require_same(Bytes(block).first(size), rest);
+    require_same(Bytes(scratch).first(size), rest);
   }
 
   void read(ConstBytes rest) {
@@ -116,20 +116,20 @@ class Player {
 
   /// Takes and checks some first part of `rest`, and returns its length.
   std::size_t take_piece(ConstBytes rest, bool is_message) {
-    Block block(1 + random_.size(rest.size() - 1));
+    Scratch scratch(1 + random_.size(rest.size() - 1));
     const std::size_t way = random_.below(3);
     if (way == 0) {
-      const auto parts = split(Bytes(block));
+      const auto parts = split(Bytes(scratch));
       const std::size_t count = persist([&](Deadline deadline) { return connection_.read(parts, deadline); });
       require(count > 0, "the stream has not ended");
-      require_same(Bytes(block).first(count), rest.first(count));
+      require_same(Bytes(scratch).first(count), rest.first(count));
       return count;
     }
     const Piece piece = persist([&](Deadline deadline) {
-      return way == 1 ? connection_.peek(deadline) : connection_.receive_some(block, deadline);
+      return way == 1 ? connection_.peek(deadline) : connection_.receive_some(scratch, deadline);
     });
     if (is_message) require_equal(piece.bytes.size() + piece.remaining, rest.size());
-    const std::size_t count = std::min(piece.bytes.size(), block.size());
+    const std::size_t count = std::min(piece.bytes.size(), scratch.size());
     require_same(piece.bytes.first(count), rest.first(count));
     if (way == 1) must(connection_.consume(count));
     return count;

@@ -18,29 +18,29 @@ TEST(Stream, ReadIgnoresBoundaries) {
 TEST(Stream, ReadReturnsWhatIsThereWithoutWaitingForMore) {
   Pair pair;
   must(pair.client.write("x"));
-  Block block(100);
-  require_equal(must(pair.server.read(block)), 1);
+  Scratch scratch(100);
+  require_equal(must(pair.server.read(scratch)), 1);
 }
 
 TEST(Stream, NothingIsNotTheEnd) {
   Pair pair;
-  Block block(10);
+  Scratch scratch(10);
   require_equal(must(pair.server.read(Bytes())), 0);
   must(pair.client.write(""));
   require_equal(must(pair.client.write_some(ConstBytes())), 0);
   must(pair.client.send(""));
   must(pair.client.flush());
-  must_fail(pair.server.read(block, 20ms), Errc::timed_out);
+  must_fail(pair.server.read(scratch, 20ms), Errc::timed_out);
   must(pair.client.half_close());
-  require_equal(must(pair.server.read(block)), 0);
-  require_equal(must(pair.server.read(block)), 0);
+  require_equal(must(pair.server.read(scratch)), 0);
+  require_equal(must(pair.server.read(scratch)), 0);
 }
 
 TEST(Stream, ReadFillsAListInOrder) {
   Pair pair;
   must(pair.client.send("abcdefgh"));
-  Block head(3);
-  Block tail(10);
+  Scratch head(3);
+  Scratch tail(10);
   require_equal(must(pair.server.read({head, Bytes(), tail})), 8);
   require_same(head, "abc");
   require_same(Bytes(tail).first(5), "defgh");
@@ -72,10 +72,10 @@ TEST(Stream, ReceiveTakesAWriteAsMessagesWithinItsLimit) {
   Pair pair({.max_message = 1000});
   const ConstBytes whole = payload(1, 50000);
   must(pair.client.write(whole));
-  Block block(1000);
+  Scratch scratch(1000);
   for (ConstBytes rest = whole; !rest.empty();) {
-    const std::size_t size = must(pair.server.receive(block));
-    require_same(Bytes(block).first(size), rest.first(size));
+    const std::size_t size = must(pair.server.receive(scratch));
+    require_same(Bytes(scratch).first(size), rest.first(size));
     rest = rest.after(size);
   }
 }

@@ -32,24 +32,24 @@ ConstBytes payload(std::uint64_t number, std::size_t size) {
 
 void expect_message(Connection& connection, ConstBytes expected, Where where) {
   const ConstBytes guard = payload(0, 16);
-  Block block(expected.size() + 2 * guard.size());
-  const Bytes inside = Bytes(block).after(guard.size());
+  Scratch scratch(expected.size() + 2 * guard.size());
+  const Bytes inside = Bytes(scratch).after(guard.size());
   const Bytes behind = inside.after(expected.size());
-  std::memcpy(block.data(), guard.data(), guard.size());
+  std::memcpy(scratch.data(), guard.data(), guard.size());
   std::memcpy(behind.data(), guard.data(), guard.size());
   require_same(inside.first(must(connection.receive(inside.first(expected.size())), where)), expected, where);
-  require_same(Bytes(block).first(guard.size()), guard, where);
+  require_same(Bytes(scratch).first(guard.size()), guard, where);
   require_same(behind, guard, where);
 }
 
 void expect_bytes(Connection& connection, ConstBytes expected, Where where) {
-  Block block(expected.size());
-  for (Bytes rest = block; !rest.empty();) {
+  Scratch scratch(expected.size());
+  for (Bytes rest = scratch; !rest.empty();) {
     const std::size_t count = must(connection.read(rest), where);
     require(count > 0 && count <= rest.size(), "read gives some of the missing bytes", where);
     rest = rest.after(count);
   }
-  require_same(block, expected, where);
+  require_same(scratch, expected, where);
 }
 
 void expect_end(Connection& connection, Where where) {

@@ -7,7 +7,7 @@
 
 namespace hawser::test {
 
-using Block = std::vector<std::byte>;
+using Scratch = std::vector<std::byte>;
 
 inline constexpr std::size_t largest_payload = 10 << 20;
 
