@@ -1,18 +1,14 @@
-#include <sys/resource.h>
-
 #include "rdma/child.hpp"
 #include "rdma/ends.hpp"
+#include "support/usage.hpp"
 
 namespace hawser::rdma_test {
 namespace {
 
 /// Runs `body` as a user who is held to the limit, which root is not.
-bool passes_with_lock_limit(rlim_t bytes, const std::function<void()>& body) {
+bool passes_with_lock_limit(std::size_t bytes, const std::function<void()>& body) {
   Child child([&] {
-    constexpr uid_t nobody = 65534;
-    const rlimit limit{bytes, bytes};
-    ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
-    ASSERT_TRUE(geteuid() != 0 || setuid(nobody) == 0);
+    test::become_unprivileged(bytes);
     body();
   });
   return child.succeeds();

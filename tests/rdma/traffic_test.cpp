@@ -1,22 +1,14 @@
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "rdma/child.hpp"
 #include "rdma/ends.hpp"
+#include "support/socket.hpp"
 #include "verbs/ends.hpp"
 
 namespace hawser::rdma_test {
 namespace {
 
 bool is_iwarp() { return verbs::test::the_port().fabric == verbs::Fabric::iwarp; }
-
-/// A TCP socket that is connected to the listener.
-int dial(const Listener& listener) {
-  const Address address = Address::from_ip("127.0.0.1", listener.local_address().port()).value();
-  const int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  EXPECT_EQ(::connect(descriptor, address.native(), address.native_size()), 0);
-  return descriptor;
-}
 
 TEST(Traffic, ASmallSendInAConversationIsOneRequestAndOnIwarpTwo) {
   constexpr std::uint64_t count = 500;
@@ -32,11 +24,11 @@ TEST(Traffic, ASmallSendInAConversationIsOneRequestAndOnIwarpTwo) {
 
 TEST(Traffic, OutlivesTheSocketOfItsHello) {
   Listener listener = listen(":0", over_rdma()).value();
-  const int descriptor = dial(listener);
-  auto client = adopt(dup(descriptor), Role::client, over_rdma()).value();
+  const auto hello =
+      test::Socket::connected(Address::from_ip("127.0.0.1", listener.local_address().port()).value());
+  auto client = adopt(dup(hello.get()), Role::client, over_rdma()).value();
   auto server = listener.accept(patience).value();
-  shutdown(descriptor, SHUT_RDWR);
-  close(descriptor);
+  shutdown(hello.get(), SHUT_RDWR);
   EXPECT_TRUE(server.receive_vector(1500ms).is(Errc::timed_out));
   expect_traffic(client, server);
 }
