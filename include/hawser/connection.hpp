@@ -10,6 +10,7 @@
 #include <hawser/address.hpp>
 #include <hawser/bytes.hpp>
 #include <hawser/deadline.hpp>
+#include <hawser/remote.hpp>
 #include <hawser/result.hpp>
 #include <hawser/statistics.hpp>
 #include <hawser/transport.hpp>
@@ -25,17 +26,31 @@ class Session;
 enum class Direction : std::uint8_t {
   receive,     ///< `receive`, `read` and their kin.
   send,        ///< `send`, `write` and their kin, `flush`, and the wait of `close`.
-  completion,  ///< `check`.
+  completion,  ///< `get`, `put`, the atomics and their `start_` forms, `completions` and `check`.
 };
 
 enum class More : bool { no, yes };
 /// Promises another send soon, so this one may be held until one without the flag, `flush` or `close`.
 inline constexpr More more = More::yes;
 
+/// Up to 256 bytes that travel with a message, and can be read before it is taken.
+struct Header {
+  static constexpr std::size_t max_size = 256;
+
+  constexpr Header() noexcept = default;
+  constexpr explicit Header(ConstBytes content) noexcept : bytes(content) {}
+
+  ConstBytes bytes;
+};
+
 /// What is known of a message before it is taken.
 struct Incoming {
   std::uint64_t size = 0;
+  ConstBytes header;  ///< Valid until a later message is looked at.
 };
+
+/// Started transfers whose completions have not been taken, on one connection. A batch counts once.
+inline constexpr std::size_t max_outstanding = 16384;
 
 /// Part of a message.
 struct Piece {
@@ -67,6 +82,24 @@ class Connection {
     return send(std::span(parts), deadline, hold);
   }
 
+  Result<void> send(Header header, ConstBytes message, Deadline deadline = forever, More hold = More::no);
+
+  /// Sends a Buffer as one message. One larger than the peer's window is a bulk message: it waits for the
+  /// receiver to name a destination and lands there. After `timed_out` or `would_block` such a send goes on,
+  /// and the Buffer stays busy: repeat the call, or `withdraw`. Any other sending call withdraws it or, if
+  /// it is too late for that, fails the connection.
+  Result<void> send(const Buffer& message, Deadline deadline = forever);
+  Result<void> send(Header header, const Buffer& message, Deadline deadline = forever);
+  /// Waits only for room to announce the message, which keeps its place in the order, and completes when
+  /// the Buffer is free. One larger than `max_in_place()` is a bulk message. An error starts nothing.
+  Result<void> start_send(const Buffer& message, std::uint64_t tag, Deadline deadline = forever);
+  Result<void> start_send(Header header, const Buffer& message, std::uint64_t tag,
+                          Deadline deadline = forever);
+  /// Takes back the bulk send that a call left unfinished, or the oldest one started with `tag`, which then
+  /// completes as `withdrawn`. Never waits. Answers `too_late` once the receiver has named a destination.
+  Result<void> withdraw();
+  Result<void> withdraw(std::uint64_t tag);
+
   /// Writes all of the bytes. A peer that calls `receive` gets them as messages of the library's choosing.
   Result<void> write(ConstBytes bytes, Deadline deadline = forever, More hold = More::no);
   Result<void> write(std::span<const ConstBytes> parts, Deadline deadline = forever, More hold = More::no);
@@ -83,7 +116,8 @@ class Connection {
   Result<Bytes> reserve(std::size_t size, Deadline deadline = forever);
   Result<void> commit(std::size_t used, More hold = More::no);
 
-  /// Waits until the peer's host holds everything sent so far, which then survives this process.
+  /// Waits until the peer's host holds everything sent so far, which then survives this process. For a bulk
+  /// message that takes the receiver's naming a destination.
   Result<void> flush(Deadline deadline = forever);
   /// Ends our direction, and never waits: the peer reads what was sent and then the end.
   Result<void> half_close();
@@ -97,8 +131,19 @@ class Connection {
   }
   /// The same into memory of the right size. The connection keeps what a half-done call has received.
   Result<std::vector<std::byte>> receive_vector(Deadline deadline = forever);
-  /// Waits for a message and describes it, or what is left of it, without taking it.
+  /// Receives into a Buffer, where a bulk message lands directly. After `timed_out` or `would_block` it may
+  /// go on landing, and the Buffer is then busy: repeat the call, or `discard`.
+  Result<std::size_t> receive(const Buffer& buffer, Deadline deadline = forever);
+  /// Takes a buffer from the pool only once a message is there, and returns the part that the message fills.
+  /// An empty pool is waited for; with `no_wait` it gives `exhausted`.
+  Result<Buffer> receive(const BufferPool& pool, Deadline deadline = forever);
+  /// Waits for a message, names its destination and goes on to the next. These complete in order.
+  Result<Incoming> start_receive(const Buffer& buffer, std::uint64_t tag, Deadline deadline = forever);
+  /// Waits for a message and describes it, or what is left of it, without taking it. If its sender withdraws
+  /// it after all, the call that would have taken it answers `withdrawn`.
   Result<Incoming> next(Deadline deadline = forever);
+  /// The header of the message that was last looked at or taken.
+  ConstBytes header() const noexcept;
   /// Copies what has arrived of the current or next message, and never crosses its end.
   Result<Piece> receive_some(Bytes buffer, Deadline deadline = forever);
   /// Drops the next message, or the rest of one that is begun or half done.
@@ -116,6 +161,44 @@ class Connection {
   /// the first `count` of those bytes; `consume(0)` takes an empty message.
   Result<Piece> peek(Deadline deadline = forever);
   Result<void> consume(std::size_t count);
+
+  /// Registers the Buffer with this connection's device now, not at its first use. Any thread.
+  Result<void> pin(const Buffer& buffer);
+  /// Opens a Buffer, or a slice of one, to the peer. Atomics need it aligned to 8 bytes. Any thread.
+  Result<Grant> expose(const Buffer& range, Access access);
+
+  /// These work whatever the owner's program is doing. A bad range, right, alignment or handle is an error
+  /// that changes nothing. After `timed_out` the operation may still take effect, wholly or in part: ordinary
+  /// memory is yours again, and a Buffer is busy for as long as it may be touched. `no_wait` needs `start_`.
+  Result<void> get(const RemoteHandle& from, std::uint64_t offset, Bytes to, Deadline deadline = forever);
+  Result<void> get(const RemoteHandle& from, std::uint64_t offset, const Buffer& to,
+                   Deadline deadline = forever);
+  Result<void> get(std::span<const Block> batch, Deadline deadline = forever);
+  Result<void> put(const RemoteHandle& to, std::uint64_t offset, ConstBytes from,
+                   Deadline deadline = forever);
+  Result<void> put(const RemoteHandle& to, std::uint64_t offset, const Buffer& from,
+                   Deadline deadline = forever);
+  Result<void> put(std::span<const Block> batch, Deadline deadline = forever);
+  /// Both act on the 64-bit word at `offset`, a multiple of 8, and return what it held before.
+  Result<std::uint64_t> fetch_add(const RemoteHandle& handle, std::uint64_t offset, std::uint64_t addend,
+                                  Deadline deadline = forever);
+  Result<std::uint64_t> compare_swap(const RemoteHandle& handle, std::uint64_t offset, std::uint64_t expected,
+                                     std::uint64_t desired, Deadline deadline = forever);
+
+  /// The same with many in flight. They never wait; an error starts nothing. They take effect in any order
+  /// among themselves, but all before the peer sees a message whose sending began after they were started.
+  Result<void> start_get(const RemoteHandle& from, std::uint64_t offset, const Buffer& to, std::uint64_t tag);
+  Result<void> start_get(std::span<const Block> batch, std::uint64_t tag);
+  Result<void> start_put(const RemoteHandle& to, std::uint64_t offset, const Buffer& from, std::uint64_t tag);
+  Result<void> start_put(std::span<const Block> batch, std::uint64_t tag);
+  Result<void> start_fetch_add(const RemoteHandle& handle, std::uint64_t offset, std::uint64_t addend,
+                               std::uint64_t tag);
+  Result<void> start_compare_swap(const RemoteHandle& handle, std::uint64_t offset, std::uint64_t expected,
+                                  std::uint64_t desired, std::uint64_t tag);
+
+  /// Waits for at least one completion of any `start_` call, and returns the filled part of `room`. Each
+  /// comes exactly once. Only when all are taken does it answer that the connection has ended.
+  Result<std::span<Completion>> completions(std::span<Completion> room, Deadline deadline = forever);
 
   /// Asks the peer's library for an answer, whatever its program is doing and however full the windows
   /// are. Returns the time that the answer took. A stopped peer gives `timed_out`.

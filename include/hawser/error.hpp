@@ -28,6 +28,11 @@ enum class Errc : int {
   no_device = ENODEV,                  ///< No such RDMA device or port.
   out_of_memory = ENOMEM,              ///< Includes the limit on locked memory.
   not_supported = EOPNOTSUPP,          ///< The device or the peer cannot do this.
+  out_of_range = ERANGE,               ///< Not within the Buffer or the exposed range.
+  access_denied = EACCES,              ///< The handle does not carry that right.
+  withdrawn = ECANCELED,               ///< The sender took the message back.
+  too_late = EINPROGRESS,              ///< The receiver has named a destination, so the send goes on.
+  exhausted = ENOBUFS,                 ///< Too many transfers are outstanding, or the pool is empty.
   protocol = EPROTO,                   ///< The peer sent something that Hawser never sends.
   version_mismatch = EPROTONOSUPPORT,  ///< The two ends share no protocol version.
 };

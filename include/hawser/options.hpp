@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <hawser/domain.hpp>
 #include <hawser/transport.hpp>
 
 namespace hawser {
@@ -46,6 +47,10 @@ struct Options {
   /// Whether RDMA may connect through the connection manager. Without it, queue-pair details travel in the
   /// hello, as they always do for a port with no IP address; iWARP cannot do that. HAWSER_RDMA_CM; yes.
   std::optional<bool> rdma_cm;
+  /// Whether a Buffer that cannot be pinned is an error. Otherwise it is copied. HAWSER_MUST_PIN; no.
+  std::optional<bool> must_pin;
+  /// Joins the connection to others whose peers trust each other. By default it stands alone.
+  std::optional<Domain> domain;
 };
 
 }  // namespace hawser

@@ -5,10 +5,12 @@
 namespace hawser {
 
 Statistics& Statistics::operator+=(const Statistics& other) noexcept {
-  for (const auto count : {&Statistics::bytes_sent, &Statistics::bytes_received, &Statistics::messages_sent,
-                           &Statistics::messages_received, &Statistics::stalls, &Statistics::sleeps,
-                           &Statistics::work_requests, &Statistics::bytes_sent_without_copy,
-                           &Statistics::connections, &Statistics::fallbacks, &Statistics::errors}) {
+  for (const auto count :
+       {&Statistics::bytes_sent, &Statistics::bytes_received, &Statistics::messages_sent,
+        &Statistics::messages_received, &Statistics::stalls, &Statistics::sleeps, &Statistics::work_requests,
+        &Statistics::bytes_sent_without_copy, &Statistics::remote_operations, &Statistics::remote_bytes,
+        &Statistics::bytes_relayed, &Statistics::pin_failures, &Statistics::connections,
+        &Statistics::fallbacks, &Statistics::errors}) {
     this->*count += other.*count;
   }
   return *this;

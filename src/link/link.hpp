@@ -75,6 +75,8 @@ class Host {
   ~Host() = default;
 };
 
+class Remote;
+
 struct Counts {
   std::uint64_t work_requests = 0;
   std::uint64_t bytes_sent_without_copy = 0;
@@ -108,6 +110,9 @@ class Link {
   /// Stops all traffic, so that the peer's link fails promptly. What it holds already it keeps, and records
   /// that have arrived here can still be peeked. Other threads may be in calls. May be repeated.
   virtual void shut() = 0;
+
+  /// Null: the emulation serves everything.
+  virtual Remote* remote() { return nullptr; }
 
   /// All but `passed_over`.
   virtual Path path() const = 0;

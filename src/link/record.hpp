@@ -16,6 +16,8 @@ enum class Mark : std::uint32_t {
   stream = 4,  ///< Bytes of a write.
   end = 5,     ///< The last record of a direction.
   notice = 6,  ///< In the control lane: one request or answer.
+  offer = 7,   ///< Announces a bulk message.
+  fence = 8,   ///< What follows must wait for remote operations.
 };
 
 /// Whether a link may hand the record over as several shorter ones, none of them empty.

@@ -102,7 +102,9 @@ Result<Settings> Settings::resolve(const Options& options) {
               "be from 1 to 1048576");
   each.choose(made.reuse_port, options.reuse_port, "reuse_port", "HAWSER_REUSE_PORT", parse_yes_or_no);
   each.choose(made.rdma_cm, options.rdma_cm, "rdma_cm", "HAWSER_RDMA_CM", parse_yes_or_no);
+  each.choose(made.must_pin, options.must_pin, "must_pin", "HAWSER_MUST_PIN", parse_yes_or_no);
   HAWSER_TRY(each.outcome());
+  if (options.domain) made.domain = options.domain->identity();
 
   // So that adding any of them to the clock cannot overflow.
   for (Duration* time : {&made.connect_timeout, &made.keepalive, &made.linger, &made.spin}) {

@@ -29,6 +29,8 @@ struct Settings {
   unsigned backlog = 128;
   bool reuse_port = false;
   bool rdma_cm = true;
+  bool must_pin = false;
+  std::shared_ptr<const void> domain;  ///< The same for connections that trust each other, else null.
 
   static Result<Settings> resolve(const Options& options);
 };

@@ -4,19 +4,25 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "os/try.hpp"
 
 namespace hawser::os {
 
-Result<Descriptor> create_memory_file(const char* label, std::size_t size) {
+Result<Descriptor> create_memory_file(const char* label, std::size_t size, bool huge_pages) {
+  HAWSER_LET(file, Descriptor::open("cannot create shared memory", [&] {
+               return memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING | (huge_pages ? MFD_HUGETLB : 0));
+             }));
+  struct statfs kind {};
+  fstatfs(file.get(), &kind);
+  const auto page = static_cast<std::size_t>(std::max<long>(kind.f_bsize, 1));
+  size = (size + page - 1) / page * page;
   // Growing past this limit raises SIGXFSZ.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
     return Error(std::errc::file_too_large, "shared memory needs a higher limit on file size (ulimit -f)");
   }
-  HAWSER_LET(file, Descriptor::open("cannot create shared memory",
-                                    [&] { return memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING); }));
   if (ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
       fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return Error::from_errno("cannot size shared memory");

@@ -6,8 +6,9 @@
 
 namespace hawser::os {
 
-/// A file in memory, with no name in any folder, whose size can never change.
-Result<Descriptor> create_memory_file(const char* label, std::size_t size);
+/// A file in memory, with no name in any folder, whose size can never change. The size is rounded up to
+/// whole pages.
+Result<Descriptor> create_memory_file(const char* label, std::size_t size, bool huge_pages = false);
 
 /// The size below which `file` cannot shrink: 0 unless it is sealed against that.
 std::size_t sealed_size(const Descriptor& file);
