@@ -30,7 +30,8 @@ class Buffer {
   /// gets ordinary ones and `huge_pages()` says so. The memory is absent in a forked child.
   static Result<Buffer> allocate(std::size_t size, Pages pages = Pages::ordinary);
   /// Memory of your own: heap, or a mapping of tmpfs, hugetlbfs or a file. It must stay mapped while this
-  /// buffer, or a copy or slice of it, exists or is busy; `owner` is kept for that long. Wrap it anew after
+  /// buffer, or a copy or slice of it, exists or is busy; `owner` is kept for that long, and its
+  /// destructor may run on any thread and must not call into Hawser. Wrap it anew after
   /// mapping something else at the same address.
   static Result<Buffer> wrap(Bytes memory, std::shared_ptr<const void> owner = {});
   /// The same for memory that must not be written.

@@ -33,18 +33,20 @@ void Attendant::stop() {
 void Attendant::attend() {
   link::Link& link = session_.link();
   link.arm(link::Party::control);
-  const bool was_needed = session_.control.serve();
-  if (session_.status().has(Status::failed)) {
-    attention_.cancel();
-    return link.shut();
-  }
+  Control& control = session_.control;
+  const bool was_needed = control.serve_unless_busy();
+  if (session_.status().has(Status::failed)) return;
   // While the program's own threads are at work the descriptor is mostly readable for them, and waking for
   // each of their messages would take a core from them. A tick is then enough.
   const std::uint64_t activity = session_.activity();
+  const std::uint64_t turns = control.turns_by_program();
   const bool program_is_active = std::exchange(activity_seen_, activity) != activity;
-  if (program_is_active && !was_needed) {
-    stand_down_ = std::clamp<service::Clock::duration>(2 * stand_down_, 1ms, 16ms);
+  const bool program_serves = std::exchange(turns_seen_, turns) != turns;
+  if (program_serves || (program_is_active && !was_needed)) {
+    stand_down_ = program_serves ? 1ms : std::clamp<service::Clock::duration>(2 * stand_down_, 1ms, 16ms);
     attention_.run_after(stand_down_);
+  } else if (control.has_backlog()) {
+    attention_.run_soon();
   } else {
     stand_down_ = {};
     attention_.run_when_readable(link.descriptor());

@@ -16,6 +16,7 @@ class Attendant {
 
   void start();
   void summon() { attention_.run_soon(); }
+  void summon_after(service::Clock::duration delay) { attention_.run_after(delay); }
   void stop();
 
  private:
@@ -24,6 +25,7 @@ class Attendant {
 
   Session& session_;
   std::uint64_t activity_seen_ = 0;
+  std::uint64_t turns_seen_ = 0;
   service::Clock::duration stand_down_{};
   unsigned silent_probes_ = 0;
   service::Task attention_;

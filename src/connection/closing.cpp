@@ -10,20 +10,21 @@ void Closing::begin() {
   session_.link().arm(link::Party::control);
   session_.control.serve();
   // Without an end, the peer gets the complete messages and then a reset.
-  cut_short_ = session_.sender.half_done();
+  cut_short_ = !session_.sender.wind_up();
   const bool in_order = !cut_short_ && !session_.status().has(Status::halted) && session_.sender.half_close();
-  if (in_order) session_.control.say_goodbye(session_.receiver.tally());
+  if (in_order)
+    session_.control.with([&] { session_.control.outbox.post({Kind::goodbye, session_.receiver.tally()}); });
   session_.note_closing();
 }
 
 Result<void> Closing::close(Deadline deadline, bool together) {
   session_.receiver.leave_poller();
-  session_.control.leave_poller();
+  session_.completions.leave_poller();
   if (deadline.waits()) session_.sender.leave_poller();
   if (!session_.status().has(Status::closing)) begin();
 
   const auto outcome = session_.sender.flush(
-      deadline, together && !cut_short_ ? Sender::Until::peer_closes : Sender::Until::delivered);
+      deadline, together && !cut_short_ ? Delivery::Until::peer_closes : Delivery::Until::held);
   if (outcome.is(Errc::would_block) && (together || !overdue())) return outcome.error();
   if (outcome.is(Errc::would_block) || outcome.is(Errc::timed_out)) {
     timed_out_ = true;

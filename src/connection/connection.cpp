@@ -1,29 +1,16 @@
 #include <hawser/connection.hpp>
 
-#include "connection/owner.hpp"
-#include "connection/session.hpp"
+#include "connection/calls.hpp"
 
 namespace hawser {
 namespace {
 
+using core::is_open;
+using core::on;
 using core::Session;
 using core::Status;
 using Framing = core::Sender::Framing;
 using Handle = std::unique_ptr<Session>;
-
-bool is_open(const Handle& session) {
-  return core::is_ours(session) && !session->status().has(Status::closed);
-}
-
-/// Makes a call on one direction of an open connection.
-template <class Part, class Call>
-[[gnu::always_inline]] inline auto on(const Handle& session, Part Session::*part, Call call)
-    -> decltype(call((*session).*part)) {
-  if (!is_open(session)) [[unlikely]]
-    return core::unusable(session, "connection");
-  [[maybe_unused]] const auto turn = ((*session).*part).take_turn();
-  return call((*session).*part);
-}
 
 [[gnu::noinline]] Result<void> send_list(const Handle& session, std::span<const ConstBytes> parts,
                                          Framing framing, Deadline deadline, More hold) {
@@ -141,7 +128,7 @@ Result<void> Connection::consume(std::size_t count) {
 }
 
 Result<std::chrono::nanoseconds> Connection::check(Deadline deadline) {
-  return on(session_, &Session::control, [&](auto& control) { return control.check(deadline); });
+  return on(session_, &Session::completions, [&](auto& side) { return side.check(deadline); });
 }
 
 Result<void> Connection::close() {

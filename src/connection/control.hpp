@@ -4,55 +4,105 @@
 #include <mutex>
 #include <optional>
 
-#include "connection/side.hpp"
-#include "service/task.hpp"
+#include "connection/transfer/bulk_receives.hpp"
+#include "connection/transfer/bulk_sends.hpp"
+#include "connection/transfer/fences.hpp"
+#include "connection/transfer/pings.hpp"
+#include "connection/transfer/responder.hpp"
 
 namespace hawser::core {
 
-/// Speaks on the control lane, on whichever thread gets to it first, and is the completion direction.
-class Control final : public Side {
+class Session;
+
+/// The control lane and everything that runs over it, worked by whichever thread gets there first. The
+/// public parts may be touched only within `with` or `locked`, unless they say otherwise.
+class Control final : public Context {
  public:
-  explicit Control(Session& session);
+  /// While one exists, its thread is waiting on this connection and does the work that it comes across, so
+  /// the service thread need not be woken.
+  class Helper {
+   public:
+    explicit Helper(Control& control);
+    Helper(const Helper&) = delete;
+    ~Helper();
 
-  /// Takes what has arrived and sends what is due. True if there was anything. Any thread.
-  bool serve();
-  /// Whether this thread is inside `serve`, which will then look again before it returns.
-  bool prompt_if_serving();
+    /// Does what is due. True if this thread has done any work since it last asked.
+    bool help() {
+      if (control_.due_.load(std::memory_order_relaxed) != 0) control_.serve();
+      return std::exchange(worked_, false);
+    }
 
-  Result<std::chrono::nanoseconds> check(Deadline deadline);
-  bool ready() override;
-
-  /// Tells the peer that we are closing, and how much we had read.
-  void say_goodbye(std::uint64_t tally);
-  /// Only once the status says `peer_closed`.
-  std::uint64_t peer_tally() const { return peer_tally_; }
-
- private:
-  enum class Kind : std::uint64_t { ping = 1, pong = 2, goodbye = 3 };
-  struct Notice {
-    Kind kind;
-    std::uint64_t value;
+   private:
+    friend class Control;
+    Control& control_;
+    bool worked_ = false;
   };
 
-  void handle(link::Record record);
-  void send_what_is_due();
-  bool post(Notice notice);
-  std::optional<std::chrono::nanoseconds> answer();
+  explicit Control(Session& session);
 
+  /// Takes what has arrived and does what is due. Any thread.
+  void serve();
+  /// The service thread's turn, which it skips if another thread is at it. True if there was work.
+  bool serve_unless_busy();
+  /// Runs `change`, and then sends what it has made due.
+  template <class Change>
+  void with(Change change) {
+    const std::lock_guard lock(mutex_);
+    const Presence presence(*this);
+    change();
+    work(false);
+  }
+  template <class Look>
+  auto locked(Look look) {
+    const std::lock_guard lock(mutex_);
+    return look();
+  }
+
+  /// The link has something for us. False if no thread is about to see to it.
+  bool prompt();
+  /// Whether the last turn ran out of budget.
+  bool has_backlog() const { return (due_.load(std::memory_order_relaxed) & backlog) != 0; }
+  /// Rises when one of the program's threads does work here.
+  std::uint64_t turns_by_program() const { return turns_by_program_.get(); }
+
+  /// Only once the status says `peer_closed`.
+  std::uint64_t peer_tally() const { return peer_tally_; }
+  /// Ends whatever is left, after the link is gone.
+  void dismantle();
+
+  Grants grants{*this};
+  Initiator initiator{*this};
+  Fences fences;
+  BulkSends sends{*this, grants, initiator};
+  BulkReceives receives;
+  Pings pings{*this};
+
+ private:
+  enum Due : unsigned { notified = 1, backlog = 2 };
+  /// Marks this thread as holding the lock.
+  struct Presence {
+    explicit Presence(const Control& control);
+    ~Presence();
+  };
+
+  void fault(const Error& error) override;
+  void wake() override;
+  void complete(Completion completion) override;
+
+  bool work(bool receive);
+  bool receive_all();
+  void take_piece(link::Record record, Bytes destination);
+  void handle(const Notice& notice);
+  void end_everything(const Error& cause);
+
+  Session& session_;
   link::Inlet& inlet_;
-  link::Outlet& outlet_;
-  bool checking_ = false;
-
+  Responder responder_{*this, grants};
+  std::size_t most_notices_;
   std::mutex mutex_;
-  bool look_again_ = false;
-  // One ping is in flight at a time, so a stopped peer's lane never fills with them.
-  std::uint64_t pings_wanted_ = 0;
-  std::uint64_t pings_sent_ = 0;
-  std::uint64_t pings_answered_ = 0;
-  service::Clock::time_point ping_time_;
-  std::chrono::nanoseconds round_trip_{};
-  bool pong_due_ = false;
-  std::optional<std::uint64_t> goodbye_due_;
+  std::atomic<unsigned> due_{0};
+  os::Counter turns_by_program_;
+  bool faulted_ = false;
   std::uint64_t peer_tally_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "connection/filling.hpp"
 #include "connection/session.hpp"
 #include "os/try.hpp"
 
@@ -15,60 +16,14 @@ Error end_of_stream() {
   return *end;
 }
 
-Error abandoned() {
-  return {Errc::aborted,
-          "a half-done receive was abandoned, which fails the connection; after timed_out or would_block, "
-          "repeat the call with the same memory, or discard the message"};
-}
-
 }  // namespace
-
-/// One call of `receive` on its way through a message.
-class Receiver::Filling {
- public:
-  Filling(Receiver& receiver, std::span<const Bytes> list) : self_(receiver), list_(list), parts_(list) {}
-
-  Result<void> resume() {
-    if (self_.unfinished_ != Unfinished::receive) return self_.refuse_if_unfinished();
-    if (self_.fingerprint_ != fingerprint(list_, self_.received_)) return self_.session_.halt(abandoned());
-    parts_.advance(self_.received_);
-    self_.unfinished_ = Unfinished::none;
-    return {};
-  }
-
-  Result<Step> step() {
-    HAWSER_LET(opened, self_.open(parts_.front()));
-    if (opened != Step::done) return opened;
-    if (self_.left_ > parts_.left()) {
-      return Error(Errc::buffer_too_small,
-                   fmt::format("a message of {} bytes does not fit in {}", self_.left_, parts_.left()));
-    }
-    return self_.drain(&parts_);
-  }
-
-  Result<std::size_t> finish(const Result<void>& outcome) {
-    const std::uint64_t received = capacity_ - parts_.left();
-    if (outcome) return received;
-    if (received > 0) {
-      self_.unfinished_ = Unfinished::receive;
-      self_.received_ = received;
-      self_.fingerprint_ = fingerprint(list_, received);
-    }
-    return outcome.error();
-  }
-
- private:
-  Receiver& self_;
-  std::span<const Bytes> list_;
-  Parts<Bytes> parts_;
-  std::uint64_t capacity_ = parts_.left();
-};
 
 Receiver::Receiver(Session& session)
     : Side(session, link::Party::receiver),
       inlet_(session.link().inlet(link::Lane::data)),
       status_(session.status()),
-      max_message_(session.settings().max_message) {}
+      max_message_(session.settings().max_message),
+      staging_(session) {}
 
 Result<std::size_t> Receiver::receive_after(Quick quick, Bytes buffer, Deadline deadline) {
   Filling filling(*this, {&buffer, 1});
@@ -84,9 +39,7 @@ Result<std::size_t> Receiver::receive_after(Quick quick, Bytes buffer, Deadline 
 }
 
 Result<std::size_t> Receiver::receive(std::span<const Bytes> list, Deadline deadline) {
-  Filling filling(*this, list);
-  HAWSER_TRY(filling.resume());
-  return filling.finish(run(deadline, [&] { return filling.step(); }));
+  return Filling(*this, list).run(deadline);
 }
 
 Result<std::vector<std::byte>> Receiver::receive_vector(Deadline deadline) {
@@ -112,8 +65,11 @@ Result<std::vector<std::byte>> Receiver::receive_vector(Deadline deadline) {
 }
 
 Result<Incoming> Receiver::next(Deadline deadline) {
+  shown_ = false;
+  if (bulk_ && !landing_) session_.control.serve();
   HAWSER_TRY(run(deadline, [&] { return open({}); }));
-  return Incoming{left_};
+  shown_ = true;
+  return Incoming{left_, header()};
 }
 
 Result<Piece> Receiver::receive_some(Bytes buffer, Deadline deadline) {
@@ -134,10 +90,15 @@ Result<Piece> Receiver::receive_some(Bytes buffer, Deadline deadline) {
 }
 
 Result<void> Receiver::discard(Deadline deadline) {
-  vector_ = {};
+  vector_ = std::vector<std::byte>();
+  pooled_ = {};
+  // A message that is landing counts as shown: the one after it must not be dropped in its place.
+  if (landing_) shown_ = true;
+  landing_.reset();
   return run(deadline, [&]() -> Result<Step> {
     HAWSER_LET(opened, open({}));
     if (opened != Step::done) return opened;
+    if (bulk_) return finish_bulk(), Step::done;
     unfinished_ = Unfinished::discard;
     return drain(nullptr);
   });
@@ -193,16 +154,37 @@ Result<void> Receiver::consume(std::size_t count) {
 }
 
 bool Receiver::ready() {
-  if (holding_ || status_.has(Status::failed | Status::closing)) return true;
-  return static_cast<bool>(inlet_.peek({}));
+  if (holding_ || status_.has(Status::closing)) return true;
+  if (bulk_) return bulk_is_ready();
+  if (status_.has(Status::failed)) return true;
+  const link::Record record = inlet_.peek({});
+  if (record.mark != Mark::fence || in_message_) return static_cast<bool>(record);
+  const auto passed = pass_fence(record);
+  return !passed || (*passed != Step::stuck && ready());
+}
+
+void Receiver::dismantle() {
+  leave_bulk();
+  pooled_ = {};
+  staging_.release();
 }
 
 /// Done once a message is current.
 Result<Step> Receiver::open(Bytes destination) {
   if (status_.has(stopped)) return session_.why_halted();
+  if (bulk_ && !landing_ && bulk_->withdrawn) return pass_withdrawn();
   if (in_message_) return Step::done;
   HAWSER_LET(record, look(destination));
-  left_ = record.size;
+  HAWSER_LET(opened, open_record(record));
+  if (opened != Step::done) return opened;
+  if (left_ > max_message_) return violation("a message larger than our max_message");
+  in_message_ = true;
+  in_stream_part_ = record.mark == Mark::stream;
+  shown_ = false;
+  return Step::done;
+}
+
+Result<Step> Receiver::open_record(link::Record record) {
   switch (record.mark) {
     case Mark::none:
       return Step::stuck;
@@ -210,28 +192,49 @@ Result<Step> Receiver::open(Bytes destination) {
       return end_of_stream();  // Never released, so every later call finds it too.
     case Mark::whole:
     case Mark::stream:
-      holding_ = true;
+      header_size_ = 0;
       unread_ = record.bytes();
-      break;
-    case Mark::opening:
-      if (record.size != sizeof left_) return violation("a malformed opening");
-      std::memcpy(&left_, record.data, sizeof left_);
-      inlet_.release();
-      if (left_ == 0) return violation("the opening of an empty message");
-      break;
+      left_ = record.size;
+      holding_ = true;
+      return Step::done;
+    case Mark::opening: {
+      Opening opening;
+      if (!read_preface(record, opening, opening) || unread_.size() > opening.size)
+        return violation("a malformed opening");
+      left_ = opening.size;
+      holding_ = !unread_.empty() || left_ == 0;
+      if (!holding_) inlet_.release();
+      return Step::done;
+    }
+    case Mark::offer:
+      return open_offer(record);
+    case Mark::fence:
+      return pass_fence(record);
     default:
       return violation("a record that begins no message");
   }
-  if (left_ > max_message_) return violation("a message larger than our max_message");
-  in_message_ = true;
-  in_stream_part_ = record.mark == Mark::stream;
-  return Step::done;
+}
+
+Result<Step> Receiver::pass_fence(link::Record record) {
+  std::uint64_t serial = 0;
+  if (record.size != sizeof serial) return violation("a malformed fence");
+  std::memcpy(&serial, record.data, sizeof serial);
+  Control& control = session_.control;
+  const bool failed = status_.has(Status::failed);
+  if (control.fences.settled_at_peer() < serial) control.serve();
+  if (control.fences.settled_at_peer() < serial) {
+    if (failed && !control.has_backlog()) return status_.cause();
+    return Step::stuck;
+  }
+  inlet_.release();
+  return Step::advanced;
 }
 
 /// Done once `unread_` holds the next bytes of the current or next message, or is all of an empty one.
 Result<Step> Receiver::fetch(Bytes destination) {
   HAWSER_LET(opened, open(destination));
   if (opened != Step::done || holding_) return opened;
+  if (bulk_) return fetch_staged(destination);
   HAWSER_LET(record, look(destination.first(std::min<std::uint64_t>(destination.size(), left_))));
   if (!record) return Step::stuck;
   if (record.mark != Mark::piece || record.size == 0 || record.size > left_) {
@@ -265,9 +268,10 @@ Result<Step> Receiver::drain(Parts<Bytes>* parts) {
 void Receiver::take(std::size_t count) {
   unread_ = unread_.after(count);
   left_ -= count;
-  bytes_.add(count);
+  if (!bulk_) bytes_.add(count);
   if (!unread_.empty()) return;
   holding_ = false;
+  if (bulk_) return left_ == 0 ? finish_bulk() : void();
   inlet_.release();
   if (left_ > 0) return;
   in_message_ = false;
@@ -277,10 +281,22 @@ void Receiver::take(std::size_t count) {
 
 Result<void> Receiver::refuse_if_unfinished() {
   if (unfinished_ == Unfinished::none) return {};
+  // Nothing of a withdrawn message was delivered, so nothing is lost by leaving it.
+  if (landing_ && landing_->outcome.known() && landing_->outcome.result().is(Errc::withdrawn)) {
+    pooled_ = {};
+    HAWSER_TRY(pass_withdrawn());
+    return {};
+  }
   // The message can no longer be completed, so nothing is being abandoned.
   if (status_.has(stopped)) return session_.why_halted();
   if (status_.has(Status::failed) && !inlet_.peek({})) return status_.cause();
-  return session_.halt(abandoned());
+  return abandon();
+}
+
+Error Receiver::abandon() {
+  return session_.halt({Errc::aborted,
+                        "a half-done receive was abandoned, which fails the connection; after timed_out or "
+                        "would_block, repeat the call with the same memory, or discard the message"});
 }
 
 Error Receiver::violation(std::string_view what) {

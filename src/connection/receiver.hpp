@@ -7,11 +7,13 @@
 
 #include "connection/parts.hpp"
 #include "connection/side.hpp"
+#include "connection/staging.hpp"
 #include "connection/status.hpp"
 
 namespace hawser::core {
 
-/// Turns the records of the data lane into messages and bytes.
+/// Turns the records of the data lane into messages and bytes. receiver_buffers.cpp has what concerns
+/// Buffers and bulk messages.
 class alignas(64) Receiver final : public Side {
  public:
   explicit Receiver(Session& session);
@@ -33,7 +35,14 @@ class alignas(64) Receiver final : public Side {
   Result<Piece> peek(Deadline deadline);
   Result<void> consume(std::size_t count);
 
+  Result<std::size_t> receive(const Buffer& buffer, Deadline deadline);
+  Result<Buffer> receive(const BufferPool& pool, Deadline deadline);
+  Result<Incoming> start_receive(const Buffer& buffer, std::uint64_t tag, Deadline deadline);
+  ConstBytes header() const { return {header_.data(), header_size_}; }
+
   bool ready() override;
+  /// Lets go of all Buffers, once the link is gone.
+  void dismantle();
 
   std::uint64_t bytes() const { return bytes_.get(); }
   std::uint64_t messages() const { return messages_.get() + stream_parts_.get(); }
@@ -44,7 +53,7 @@ class alignas(64) Receiver final : public Side {
   static constexpr unsigned stopped = Status::halted | Status::closing;
 
   /// The call that is part-way through the current message.
-  enum class Unfinished : std::uint8_t { none, receive, vector, discard };
+  enum class Unfinished : std::uint8_t { none, receive, landing, vector, discard };
   enum class Quick : std::uint8_t { taken, empty, other };
 
   /// The common case: a whole message that fits. It is also all that a spinning receive does.
@@ -55,6 +64,7 @@ class alignas(64) Receiver final : public Side {
       return record || status_.has(Status::failed) ? Quick::other : Quick::empty;
     }
     size = record.size;
+    header_size_ = 0;
     copy_bytes(buffer.data(), record.data, size);
     inlet_.release();
     bytes_.add(size);
@@ -65,13 +75,35 @@ class alignas(64) Receiver final : public Side {
 
   class Filling;
   Result<Step> open(Bytes destination);
+  Result<Step> open_record(link::Record record);
+  Result<Step> pass_fence(link::Record record);
+  /// Reads the start of an opening or an offer, and the header. `unread_` is what follows them.
+  bool read_preface(link::Record record, auto& preface, const Opening& opening) {
+    if (record.size < sizeof preface) return false;
+    std::memcpy(static_cast<void*>(&preface), record.data, sizeof preface);
+    unread_ = record.bytes().after(sizeof preface);
+    if (opening.header_size > std::min(unread_.size(), header_.size())) return false;
+    header_size_ = opening.header_size;
+    copy_bytes(header_.data(), unread_.data(), header_size_);
+    unread_ = unread_.after(header_size_);
+    return true;
+  }
   Result<Step> fetch(Bytes destination);
   Result<link::Record> look(Bytes destination);
   Result<Step> drain(Parts<Bytes>* parts);
   Result<Step> read_what_is_there(Parts<Bytes>& parts);
   void take(std::size_t count);
   Result<void> refuse_if_unfinished();
+  Error abandon();
   Error violation(std::string_view what);
+
+  Result<Buffer> take_from(const BufferPool& pool, Deadline deadline);
+  Result<Step> open_offer(link::Record record);
+  Result<Step> fetch_staged(Bytes destination);
+  Result<Step> pass_withdrawn();
+  void finish_bulk();
+  void leave_bulk();
+  bool bulk_is_ready();
 
   link::Inlet& inlet_;
   const Status& status_;
@@ -80,7 +112,9 @@ class alignas(64) Receiver final : public Side {
   os::Counter messages_;
   os::Counter stream_parts_;
 
+  std::size_t header_size_ = 0;
   bool in_message_ = false;
+  bool shown_ = false;  // The program knows the size or the header of the current message.
   bool in_stream_part_ = false;
   bool holding_ = false;    // A record is peeked and not released.
   ConstBytes unread_;       // What is left of it.
@@ -89,6 +123,12 @@ class alignas(64) Receiver final : public Side {
   std::uint64_t received_ = 0;  // By the unfinished call.
   std::uint64_t fingerprint_ = 0;
   std::vector<std::byte> vector_;
+  Buffer pooled_;
+
+  std::shared_ptr<BulkReceive> bulk_;  // If the current message is one.
+  std::shared_ptr<Landing> landing_;   // Into the user's Buffer.
+  Staging staging_;
+  std::array<std::byte, Header::max_size> header_;
 };
 
 }  // namespace hawser::core

@@ -7,58 +7,60 @@
 
 namespace hawser::core {
 
-using namespace std::chrono_literals;
 using link::Mark;
-
-class Sender::Detour {
- public:
-  explicit Detour(Sender& sender) : sender_(sender) { sender_.loan_.reset(); }
-  ~Detour() {
-    const bool plain =
-        sender_.want_ == Want::nothing && !sender_.half_done_ && !sender_.loan_ && !sender_.ended_;
-    sender_.small_limit_ = plain ? sender_.max_whole_ + 1 : 0;
-  }
-
- private:
-  Sender& sender_;
-};
 
 Sender::Sender(Session& session, std::uint64_t peer_max_message)
     : Side(session, link::Party::sender),
       outlet_(session.link().outlet(link::Lane::data)),
+      fences_(session.control.fences),
       peer_max_message_(peer_max_message),
       max_whole_(std::min<std::uint64_t>(outlet_.max_record(), peer_max_message)),
       small_limit_(max_whole_ + 1),
-      delivery_timer_([this] { bell.ring(); }) {}
+      delivery_(session, bell) {}
 
-Result<void> Sender::send(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more) {
+Result<void> Sender::check_message(std::uint64_t size, Header header) const {
+  if (header.bytes.size() > Header::max_size) {
+    return Error(Errc::invalid_argument, fmt::format("a header of {} bytes is over the limit of {}",
+                                                     header.bytes.size(), Header::max_size));
+  }
+  if (size <= peer_max_message_) return {};
+  return Error(
+      Errc::message_too_large,
+      fmt::format("a message of {} bytes is over the peer's max_message of {}", size, peer_max_message_));
+}
+
+Result<void> Sender::send(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more,
+                          Header header) {
   const Detour detour(*this);
   Parts parts(list);
   const std::uint64_t size = parts.left();
-  if (framing == Framing::message && size > peer_max_message_) {
-    return Error(
-        Errc::message_too_large,
-        fmt::format("a message of {} bytes is over the peer's max_message of {}", size, peer_max_message_));
-  }
-  if (size > max_whole_) return send_large(list, framing, deadline, more);
+  if (framing == Framing::message) HAWSER_TRY(check_message(size, header));
+  const std::size_t preface = header.bytes.empty() ? 0 : sizeof(Opening) + header.bytes.size();
+  if (size > max_whole_ || preface + size > outlet_.max_record())
+    return send_large(list, framing, deadline, more, header);
   if (size == 0 && framing == Framing::stream) return usable();
-  HAWSER_LET(room, wait_for_room(size, deadline));
+  HAWSER_TRY(begin_message(deadline));
+  HAWSER_LET(room, wait_for_room(preface + size, deadline));
+  if (preface != 0) room = write_preface(room, Opening{size, header.bytes.size()}, header);
   parts.gather({room, size});
-  commit_whole(size, more);
+  outlet_.commit(preface + size, preface == 0 ? Mark::whole : Mark::opening, more);
+  count_message(size);
   return {};
 }
 
 Result<void> Sender::send_large(std::span<const ConstBytes> list, Framing framing, Deadline deadline,
-                                bool more) {
-  HAWSER_TRY(usable());
+                                bool more, Header header) {
   Parts parts(list);
   const std::uint64_t size = parts.left();
   bool opened = half_done_.has_value();
   if (half_done_) {
+    HAWSER_TRY(usable());
     if (half_done_->framing != framing || half_done_->fingerprint != fingerprint(list, size))
       return abandon();
     parts.advance(half_done_->sent);
     half_done_.reset();
+  } else {
+    HAWSER_TRY(begin_message(deadline));
   }
   auto outcome = run(deadline, [&]() -> Result<Step> {
     HAWSER_TRY(usable());
@@ -66,8 +68,8 @@ Result<void> Sender::send_large(std::span<const ConstBytes> list, Framing framin
       // Asking for more than the opening needs makes it rare that a call is half done with nothing sent.
       std::byte* room = outlet_.reserve(outlet_.max_record());
       if (room == nullptr) return stall(outlet_.max_record());
-      std::memcpy(room, &size, sizeof size);
-      outlet_.commit(sizeof size, Mark::opening, true);
+      outlet_.commit(write_preface(room, Opening{size, header.bytes.size()}, header) - room, Mark::opening,
+                     true);
       opened = true;
     }
     return pour(parts, framing, more);
@@ -100,7 +102,7 @@ Step Sender::pour(Parts<ConstBytes>& parts, Framing framing, bool more) {
       stall(record);
       return parts.left() < at_first ? Step::advanced : Step::stuck;
     }
-    want_ = Want::nothing;
+    wanted_room_.reset();
     bytes_.add(sent);
     if (framing == Framing::stream) stream_parts_.add();
   }
@@ -109,7 +111,7 @@ Step Sender::pour(Parts<ConstBytes>& parts, Framing framing, bool more) {
 
 Result<std::size_t> Sender::write_some(std::span<const ConstBytes> list, Deadline deadline) {
   const Detour detour(*this);
-  HAWSER_TRY(ready_for_new_message());
+  HAWSER_TRY(begin_message(deadline));
   Parts parts(list);
   const std::uint64_t size = parts.left();
   const auto step = [&]() -> Result<Step> {
@@ -118,7 +120,7 @@ Result<std::size_t> Sender::write_some(std::span<const ConstBytes> list, Deadlin
   };
   HAWSER_TRY(run(deadline, step));
   // A part that was poured as if the rest would follow must not be held for it.
-  if (parts.left() > 0 && want_ != Want::room) session_.link().delivered();
+  if (parts.left() > 0 && !wanted_room_) session_.link().delivered(link::Lane::data);
   return size - parts.left();
 }
 
@@ -128,6 +130,7 @@ Result<Bytes> Sender::reserve(std::size_t size, Deadline deadline) {
     return Error(Errc::message_too_large,
                  fmt::format("cannot lend {} bytes of the ring; max_in_place() is {}", size, max_whole_));
   }
+  HAWSER_TRY(begin_message(deadline));
   HAWSER_LET(room, wait_for_room(size, deadline));
   loan_ = size;
   return Bytes(room, size);
@@ -140,12 +143,30 @@ Result<void> Sender::commit(std::size_t used, bool more) {
   }
   const Detour detour(*this);
   HAWSER_TRY(usable());
-  commit_whole(used, more);
+  outlet_.commit(used, Mark::whole, more);
+  count_message(used);
+  return {};
+}
+
+/// Settles what came before a new message. If that may have waited, `deadline` becomes what is left.
+Result<void> Sender::begin_message(Deadline& deadline) {
+  HAWSER_TRY(usable());
+  delivery_.forget();
+  if (half_done_ || (bulk_ && withdraw().is(Errc::too_late))) return abandon();
+  const std::uint64_t started = fences_.started();
+  if (started != fenced_ && fences_.settled() < started) {
+    deadline = Deadline::after(deadline);
+    HAWSER_LET(room, wait_for_room(sizeof started, deadline));
+    std::memcpy(room, &started, sizeof started);
+    outlet_.commit(sizeof started, Mark::fence, true);
+    session_.control.with([&] { session_.control.fences.announce(started); });
+    delivery_.note_fence();
+  }
+  fenced_ = started;
   return {};
 }
 
 Result<std::byte*> Sender::wait_for_room(std::size_t size, Deadline deadline) {
-  HAWSER_TRY(ready_for_new_message());
   std::byte* room = nullptr;
   const auto step = [&]() -> Result<Step> {
     HAWSER_TRY(usable());
@@ -153,83 +174,64 @@ Result<std::byte*> Sender::wait_for_room(std::size_t size, Deadline deadline) {
     return room != nullptr ? Step::done : stall(size);
   };
   HAWSER_TRY(run(deadline, step));
-  want_ = Want::nothing;
+  wanted_room_.reset();
   return room;
 }
 
-Result<void> Sender::flush(Deadline deadline, Until until) {
+Result<void> Sender::flush(Deadline deadline, Delivery::Until until) {
   const Detour detour(*this);
-  return run(deadline, [&] { return await(until); });
-}
-
-Result<Step> Sender::await(Until until) {
-  const Status& status = session_.status();
-  const bool delivered = !status.has(Status::failed) && session_.link().delivered();
-  const bool peer_is_done = status.has(Status::failed | Status::peer_closed);
-  if (peer_is_done) {
-    const Error cause = session_.why_sending_ended();
-    if (cause != Errc::broken_pipe) return cause;
-    // While the link lives, the peer may be waiting for our own goodbye.
-    const bool owes_goodbye = status.has(Status::closing) && !status.has(Status::failed) && !delivered;
-    if (session_.control.peer_tally() != tally() && !owes_goodbye) {
-      return Error(Errc::broken_pipe, "the peer closed the connection without reading everything");
-    }
-    if (status.has(Status::failed)) return Step::done;
-  }
-  if (!delivered && want_ != Want::delivery) delivery_interval_ = 50us;
-  want_ = !delivered                                     ? Want::delivery
-          : until == Until::peer_closes && !peer_is_done ? Want::goodbye
-                                                         : Want::nothing;
-  return want_ == Want::nothing ? Step::done : Step::stuck;
+  wanted_room_.reset();
+  return run(deadline, [&] { return delivery_.step(until, bytes_.get() + messages_.get()); });
 }
 
 Result<void> Sender::half_close() {
   const Detour detour(*this);
   if (ended_) return {};
-  if (half_done_) return abandon();
   // A peer that has closed needs no end.
   if (const auto sound = usable(); !sound && sound.error() != Errc::broken_pipe) return sound;
+  if (half_done_ || (bulk_ && withdraw().is(Errc::too_late))) return abandon();
   ended_ = true;
-  want_ = Want::nothing;
-  outlet_.end();
+  wanted_room_.reset();
+  session_.control.with([&] { session_.control.fences.end_after(fences_.started()); });
   bell.settle();
   return {};
 }
 
+bool Sender::wind_up() {
+  // One that cannot be withdrawn any more is waited for like any that was started.
+  if (bulk_) static_cast<void>(withdraw());
+  bulk_.reset();
+  return !half_done_;
+}
+
 bool Sender::ready() {
   const Status& status = session_.status();
-  if (status.has(Status::failed) || loan_) return true;
-  if (want_ == Want::delivery) return session_.link().delivered() || session_.closing.overdue();
-  if (want_ == Want::goodbye || status.has(Status::peer_closed)) return status.has(Status::peer_closed);
-  return ended_ || outlet_.reserve(want_ == Want::room ? wanted_room_ : 1) != nullptr;
+  if (loan_) return true;
+  if (bulk_ && !delivery_.waiting()) {
+    session_.control.serve();
+    return bulk_->send->outcome.known();
+  }
+  if (status.has(Status::failed)) return true;
+  if (delivery_.waiting()) return delivery_.ready();
+  return ended_ || status.has(Status::peer_closed) || outlet_.reserve(wanted_room_.value_or(1)) != nullptr;
 }
 
 void Sender::arm_source() {
   Side::arm_source();
-  if (want_ != Want::delivery) return;
-  // Not every link can announce delivery: a kernel raises no event for an acknowledgement.
-  delivery_timer_.run_after(delivery_interval_);
-  delivery_interval_ = std::min<service::Clock::duration>(delivery_interval_ * 3 / 2, 20ms);
+  delivery_.arm();
 }
 
 Result<void> Sender::usable() {
-  if (session_.status().has(Status::any)) [[unlikely]] {
-    if (session_.status().has(Status::failed | Status::peer_closed)) return session_.why_sending_ended();
-  }
+  if (session_.status().has(Status::failed | Status::peer_closed)) [[unlikely]]
+    return session_.why_unusable();
   if (ended_) return Error(Errc::broken_pipe, "cannot send: this end has closed its direction");
   return {};
 }
 
-Result<void> Sender::ready_for_new_message() {
-  HAWSER_TRY(usable());
-  if (half_done_) return abandon();
-  return {};
-}
-
 Step Sender::stall(std::size_t size) {
-  if (want_ != Want::room) stalls_.add();
-  want_ = Want::room;
+  if (!wanted_room_) stalls_.add();
   wanted_room_ = size;
+  delivery_.forget();
   return Step::stuck;
 }
 

@@ -2,44 +2,54 @@
 
 #include <optional>
 
+#include <hawser/connection.hpp>
+
+#include "connection/delivery.hpp"
 #include "connection/parts.hpp"
-#include "connection/side.hpp"
-#include "service/task.hpp"
+#include "connection/transfer/bulk_sends.hpp"
+#include "connection/transfer/fences.hpp"
 
 namespace hawser::core {
 
-/// Turns messages and writes into records of the data lane.
+/// Turns messages and writes into records of the data lane. sender_buffers.cpp has the calls for Buffers.
 class alignas(64) Sender final : public Side {
  public:
   /// Whether the peer is to see the bytes as one message.
   enum class Framing : std::uint8_t { message, stream };
-  enum class Until : std::uint8_t { delivered, peer_closes };
 
   Sender(Session& session, std::uint64_t peer_max_message);
 
   /// The common case, on a sound connection. False leaves the message to `send`.
   bool send_small(ConstBytes message, bool more) {
-    if (message.size() >= small_limit_) return false;
+    if (message.size() >= small_limit_ || fences_.started() != fenced_) return false;
     std::byte* room = outlet_.reserve(message.size());
     if (room == nullptr) return false;
     copy_bytes(room, message.data(), message.size());
-    commit_whole(message.size(), more);
+    outlet_.commit(message.size(), link::Mark::whole, more);
+    count_message(message.size());
     bell.settle();
     return true;
   }
 
-  Result<void> send(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more);
+  Result<void> send(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more,
+                    Header header = {});
   Result<std::size_t> write_some(std::span<const ConstBytes> list, Deadline deadline);
   Result<Bytes> reserve(std::size_t size, Deadline deadline);
   Result<void> commit(std::size_t used, bool more);
-  Result<void> flush(Deadline deadline, Until until = Until::delivered);
+  Result<void> flush(Deadline deadline, Delivery::Until until = Delivery::Until::held);
   Result<void> half_close();
+
+  Result<void> send(Header header, const Buffer& message, Deadline deadline);
+  Result<void> start_send(Header header, const Buffer& message, std::uint64_t tag, Deadline deadline);
+  Result<void> withdraw();
+  Result<void> withdraw(std::uint64_t tag);
 
   bool ready() override;
   void arm_source() override;
 
-  bool half_done() const { return half_done_.has_value(); }
-  void stop_timer() { delivery_timer_.stop(); }
+  /// Settles what a call has left unfinished, ahead of closing. False if a message is cut short.
+  bool wind_up();
+  void stop_timer() { delivery_.stop(); }
 
   std::size_t max_whole() const { return max_whole_; }
   std::uint64_t peer_max_message() const { return peer_max_message_; }
@@ -53,29 +63,44 @@ class alignas(64) Sender final : public Side {
     std::uint64_t fingerprint;
     std::uint64_t sent;
   };
-  /// What the last call was left waiting for.
-  enum class Want : std::uint8_t { nothing, room, delivery, goodbye };
+  struct UnfinishedBulk {
+    std::shared_ptr<BulkSend> send;
+    Bytes memory;
+  };
 
-  /// Leaves the fast path for the length of a call.
-  class Detour;
+  /// Leaves the fast path for the length of a call, and returns to it if nothing is left over.
+  class Detour {
+   public:
+    explicit Detour(Sender& sender) : self_(sender) { self_.loan_.reset(); }
+    ~Detour() {
+      const bool plain = !self_.wanted_room_ && !self_.delivery_.waiting() && !self_.half_done_ &&
+                         !self_.bulk_ && !self_.loan_ && !self_.ended_;
+      self_.small_limit_ = plain ? self_.max_whole_ + 1 : 0;
+    }
 
-  void commit_whole(std::size_t size, bool more) {
-    outlet_.commit(size, link::Mark::whole, more);
+   private:
+    Sender& self_;
+  };
+
+  void count_message(std::size_t size) {
     bytes_.add(size);
     messages_.add();
   }
+  Result<void> check_message(std::uint64_t size, Header header) const;
   Result<void> usable();
-  Result<void> ready_for_new_message();
+  Result<void> begin_message(Deadline& deadline);
   Result<std::byte*> wait_for_room(std::size_t size, Deadline deadline);
-  Result<void> send_large(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more);
+  Result<void> send_large(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more,
+                          Header header);
   Step pour(Parts<ConstBytes>& parts, Framing framing, bool more);
-  Result<Step> await(Until until);
+  Result<std::shared_ptr<BulkSend>> offer(Header header, const Buffer& message,
+                                          std::optional<std::uint64_t> tag, Deadline deadline);
   Step stall(std::size_t size);
   Error abandon();
-  /// What the peer's goodbye must quote for it to have read everything.
-  std::uint64_t tally() const { return bytes_.get() + messages_.get(); }
 
   link::Outlet& outlet_;
+  const Fences& fences_;
+  std::uint64_t fenced_ = 0;  // The last remote operation that later messages are already kept behind.
   std::uint64_t peer_max_message_;
   std::size_t max_whole_;
   std::size_t small_limit_;  // 0 while any of the state below matters.
@@ -84,13 +109,19 @@ class alignas(64) Sender final : public Side {
   os::Counter stream_parts_;
   os::Counter stalls_;
 
-  Want want_ = Want::nothing;
-  std::size_t wanted_room_ = 0;
+  std::optional<std::size_t> wanted_room_;  // What the last call was left waiting for.
   std::optional<HalfDone> half_done_;
+  std::optional<UnfinishedBulk> bulk_;
   std::optional<std::size_t> loan_;
   bool ended_ = false;
-  service::Clock::duration delivery_interval_{};
-  service::Task delivery_timer_;
+  Delivery delivery_;
 };
+
+/// Writes the start of an opening or an offer and the header after it, and returns where they end.
+inline std::byte* write_preface(std::byte* room, const auto& preface, Header header) {
+  std::memcpy(room, &preface, sizeof preface);
+  copy_bytes(room + sizeof preface, header.bytes.data(), header.bytes.size());
+  return room + sizeof preface + header.bytes.size();
+}
 
 }  // namespace hawser::core

@@ -5,8 +5,10 @@
 
 #include "connection/attendant.hpp"
 #include "connection/closing.hpp"
+#include "connection/completions.hpp"
 #include "connection/control.hpp"
 #include "connection/receiver.hpp"
+#include "connection/remote_memory.hpp"
 #include "connection/sender.hpp"
 #include "connection/status.hpp"
 #include "handshake/established.hpp"
@@ -47,20 +49,23 @@ class Session final : public link::Host {
 
   /// Only once the status says `halted` or `closing`.
   Error why_halted() const;
-  /// Only once it says `failed` or `peer_closed`.
-  Error why_sending_ended();
-
-  Sender sender;
-  Receiver receiver;
-  Control control;
-  Closing closing;
-
- private:
+  /// Only once it says anything at all. Not under `Control`'s lock.
+  Error why_unusable();
   void wake_everyone();
 
-  Attendant attendant_;
+  Control control;
+  Sender sender;
+  Receiver receiver;
+  Completions completions;
+  RemoteMemory remote_memory;
+  Closing closing;
+  Attendant attendant;
+
+ private:
   mutable std::mutex link_mutex_;  // Keeps `release` from the calls that any thread may make at any time.
   link::Counts final_counts_;
 };
+
+Error peer_has_closed();
 
 }  // namespace hawser::core

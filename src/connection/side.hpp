@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connection/control.hpp"
 #include "connection/waitable.hpp"
 #include "link/link.hpp"
 #include "os/counter.hpp"
@@ -10,9 +11,6 @@ class Session;
 
 /// What one non-blocking go at an operation achieved.
 enum class Step : std::uint8_t { stuck, advanced, done };
-
-/// The most that one step moves, so that a transfer that never stalls still meets its deadline.
-inline constexpr std::size_t step_budget = 1 << 20;
 
 /// One direction of a connection. Its operations are written as steps, and `run` does all of the waiting.
 class Side : public Waitable {
@@ -61,8 +59,9 @@ class Side : public Waitable {
     Result<Step> outcome = step();
     if (!outcome || *outcome == Step::done) return conclude(outcome);
     const Clock::time_point expiry = deadline.expiry();
+    Control::Helper helper(control_);
     for (bool armed = false; outcome && *outcome != Step::done; outcome = step()) {
-      const bool stuck = *outcome == Step::stuck;
+      const bool stuck = !helper.help() && *outcome == Step::stuck;
       if (stuck && waiter_.spin(expiry)) continue;
       if (expiry != Clock::time_point::max() && Clock::now() >= expiry) return conclude(Error::timed_out());
       if (stuck) {
@@ -85,6 +84,7 @@ class Side : public Waitable {
   /// Returns whether it is armed now.
   bool arm_or_sleep(bool armed, Clock::time_point expiry);
 
+  Control& control_;
   link::Party party_;
   Waiter waiter_;
   os::Counter sleeps_;

@@ -102,9 +102,9 @@ class Link {
   /// that is also where a link does what must happen while the program is elsewhere.
   virtual void arm(Party party) = 0;
 
-  /// Sends whatever is held, and says whether the peer's host holds every record committed so far. A link
+  /// Sends whatever is held, and says whether the peer's host holds every record of the lane. A link
   /// may notify `Party::sender` when that changes; it is asked again on a timer in any case.
-  virtual bool delivered() = 0;
+  virtual bool delivered(Lane lane) = 0;
   /// Asks the peer's host, not its program, for a sign of life. True if one came since the last call.
   virtual bool probe() = 0;
   /// Stops all traffic, so that the peer's link fails promptly. What it holds already it keeps, and records

@@ -27,6 +27,10 @@ class Descriptor {
     const auto no_fork = delay_fork();
     const int number = system_call();
     if (number < 0) return failure_to_open(action, errno);
+    return own(number, no_fork);
+  }
+  /// For one that was opened under `delay_fork`, which is still held.
+  static Descriptor own(int number, const std::shared_lock<std::shared_mutex>& /*no_fork*/) {
     close_in_children(number);
     return Descriptor(number);
   }

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
@@ -25,14 +26,21 @@ Result<Descriptor> open_named(std::string_view name, Attach attach, std::string_
   return std::move(socket);
 }
 
-/// A message with room for exactly one descriptor, so that the kernel drops any more.
-struct Envelope {
-  Envelope(void* data, std::size_t size) : part{data, size} {}
+struct alignas(cmsghdr) Control : std::array<char, CMSG_SPACE(sizeof(int))> {};
 
-  iovec part;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{nullptr, 0, &part, 1, control.data(), CMSG_LEN(sizeof(int)), 0};
-};
+/// With room for exactly one descriptor, so that the kernel drops any more.
+msghdr envelope(iovec& part, Control& control) {
+  return {nullptr, 0, &part, 1, control.data(), CMSG_LEN(sizeof(int)), 0};
+}
+
+int file_in(msghdr& message) {
+  int number = -1;
+  const cmsghdr* rights = CMSG_FIRSTHDR(&message);
+  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof number)) {
+    std::memcpy(&number, CMSG_DATA(rights), sizeof number);
+  }
+  return number;
+}
 
 }  // namespace
 
@@ -53,33 +61,47 @@ Result<Descriptor> accept_locally(const Descriptor& listener) {
 }
 
 Result<void> send_parcel(const Descriptor& socket, std::string_view bytes, int file) {
-  Envelope envelope(const_cast<char*>(bytes.data()), bytes.size());
-  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-  *rights = {CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
+  iovec part{const_cast<char*>(bytes.data()), bytes.size()};
+  Control control{};
+  msghdr message = envelope(part, control);
+  cmsghdr* rights = CMSG_FIRSTHDR(&message);
+  rights->cmsg_len = CMSG_LEN(sizeof file);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(rights), &file, sizeof file);
-  if (file < 0) envelope.header.msg_controllen = 0;
-  if (sendmsg(socket.get(), &envelope.header, MSG_NOSIGNAL) >= 0) return {};
+  if (file < 0) message.msg_controllen = 0;
+  if (sendmsg(socket.get(), &message, MSG_NOSIGNAL) >= 0) return {};
   return errno == EAGAIN ? Error::would_block() : Error::from_errno("cannot send on a Unix socket");
 }
 
-Result<Parcel> receive_parcel(const Descriptor& socket, std::span<char> room) {
-  Envelope envelope(room.data(), room.size());
-  ssize_t size = 0;
-  int failure = 0;
-  auto file = Descriptor::open("", [&] {
-    size = recvmsg(socket.get(), &envelope.header, MSG_CMSG_CLOEXEC);
-    failure = errno;
-    int number = -1;
-    const cmsghdr* rights = size < 0 ? nullptr : CMSG_FIRSTHDR(&envelope.header);
-    if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof number)) {
-      std::memcpy(&number, CMSG_DATA(rights), sizeof number);
-    }
-    errno = EAGAIN;  // No descriptor is the usual case, and this error costs nothing.
-    return number;
-  });
-  if (size < 0 && failure == EAGAIN) return Error::would_block();
-  return Parcel{{room.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))},
-                file ? std::move(*file) : Descriptor()};
+std::span<const Parcel> Parcels::receive(const Descriptor& socket) {
+  for (Parcel& parcel : std::span(parcels_).first(count_)) parcel = {};
+  std::array<iovec, batch> parts;
+  std::array<Control, batch> controls;
+  std::array<mmsghdr, batch> messages;
+  for (std::size_t index = 0; index < batch; ++index) {
+    parts[index] = {room_[index].data(), room_[index].size()};
+    messages[index] = {envelope(parts[index], controls[index]), 0};
+  }
+  const auto no_fork = delay_fork();
+  const int count = recvmmsg(socket.get(), messages.data(), batch, MSG_CMSG_CLOEXEC, nullptr);
+  // An error reads as the end.
+  count_ = count > 0 ? count : count < 0 && errno == EAGAIN ? 0 : 1;
+  for (int index = 0; index < count; ++index) {
+    parcels_[index].bytes = {room_[index].data(), messages[index].msg_len};
+    if (const int file = file_in(messages[index].msg_hdr); file >= 0)
+      parcels_[index].file = Descriptor::own(file, no_fork);
+  }
+  return std::span(parcels_).first(count_);
+}
+
+bool peer_is_same_user(const Descriptor& socket) {
+  // Every user that our namespace cannot name appears as this one.
+  constexpr uid_t unnamed = 65534;
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() &&
+         peer.uid != unnamed;
 }
 
 }  // namespace hawser::os

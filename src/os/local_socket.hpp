@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -21,7 +22,21 @@ struct Parcel {
   Descriptor file;
 };
 
-/// The next message, cut to `room`.
-Result<Parcel> receive_parcel(const Descriptor& socket, std::span<char> room);
+/// Receives short messages, several to a system call.
+class Parcels {
+ public:
+  /// Valid until the next call. Each is cut to 32 bytes.
+  std::span<const Parcel> receive(const Descriptor& socket);
+  /// Whether more may be waiting.
+  bool filled() const { return count_ == parcels_.size(); }
+
+ private:
+  static constexpr std::size_t batch = 4;
+  std::array<std::array<char, 32>, batch> room_;
+  std::array<Parcel, batch> parcels_;
+  std::size_t count_ = 0;
+};
+
+bool peer_is_same_user(const Descriptor& socket);
 
 }  // namespace hawser::os

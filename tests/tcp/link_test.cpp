@@ -168,7 +168,8 @@ std::size_t most_in_one_turn(End& sender, End& receiver) {
     std::size_t sent = 0;
     do {
       sent += sender.pour_all_that_fits(Lane::data, ConstBytes(bytes).after(sent));
-      EXPECT_TRUE(eventually([&] { return receiver.link->arm(Party::control), sender.link->delivered(); }));
+      EXPECT_TRUE(
+          eventually([&] { return receiver.link->arm(Party::control), sender.link->delivered(Lane::data); }));
     } while (sender.link->outlet(Lane::data).reserve(1) != nullptr);
     std::vector<std::byte> received;
     receiver.take_what_is_there(Lane::data, received);
@@ -193,10 +194,11 @@ TEST_F(TcpLink, AFixedWindowNeverGrows) {
 TEST_F(TcpLink, OnlyAReceiptProvesDeliveryThroughAProxy) {
   End sender(std::move(near), small, false), receiver(std::move(far), small, false);
   ASSERT_EQ(sender.pour_all_that_fits(Lane::data, "hello"), 5);
-  EXPECT_FALSE(sender.link->delivered());
+  EXPECT_FALSE(sender.link->delivered(Lane::data));
   std::this_thread::sleep_for(300ms);  // Longer than a kernel delays its acknowledgement.
-  EXPECT_FALSE(sender.link->delivered());
-  EXPECT_TRUE(eventually([&] { return receiver.link->arm(Party::control), sender.link->delivered(); }));
+  EXPECT_FALSE(sender.link->delivered(Lane::data));
+  EXPECT_TRUE(
+      eventually([&] { return receiver.link->arm(Party::control), sender.link->delivered(Lane::data); }));
 }
 
 TEST_F(TcpLink, DeliveredBytesOutliveTheSenderThoughCreditMeetsAReset) {
@@ -208,7 +210,7 @@ TEST_F(TcpLink, DeliveredBytesOutliveTheSenderThoughCreditMeetsAReset) {
     for (std::size_t sent = 0; sent < bytes.size(); sent += 1024) {
       ASSERT_EQ(sender.pour_all_that_fits(Lane::data, ConstBytes(bytes).after(sent).first(1024)), 1024);
     }
-    ASSERT_TRUE(eventually([&] { return sender.link->delivered(); }));
+    ASSERT_TRUE(eventually([&] { return sender.link->delivered(Lane::data); }));
   }
   receiver.link->probe();
   receiver.link->probe();

@@ -39,7 +39,7 @@ class RdmaLink final : public Link {
   Inlet& inlet(Lane lane) override { return inlets_[static_cast<std::size_t>(lane)]; }
   int descriptor() const override { return end_->channel.descriptor(); }
   void arm(Party) override { traffic_.arm(); }
-  bool delivered() override { return traffic_.delivered(); }
+  bool delivered(Lane /*lane*/) override { return traffic_.delivered(); }
 
   bool probe() override {
     const std::uint64_t signs = traffic_.probe();

@@ -2,32 +2,79 @@
 
 #include <sys/socket.h>
 
-#include <array>
+#include <cstring>
+
+#include "os/local_socket.hpp"
+#include "os/memory_file.hpp"
 
 namespace hawser::link::shm {
+namespace {
 
-// A party is rung once for each arming, and arming empties the socket, so it never fills.
-void Doorbell::ring(Party party) const { send(socket_.get(), &party, sizeof party, MSG_NOSIGNAL); }
+// Well under the kernel's limit on mappings. Operations on further regions are emulated.
+constexpr std::size_t most_regions = 16384;
 
-void Doorbell::answer(Party listener) {
-  std::array<Party, 8> parties{};
-  std::array<iovec, parties.size()> parts{};
-  std::array<mmsghdr, parties.size()> messages{};
-  for (std::size_t index = 0; index < parties.size(); ++index) {
-    parts[index] = {&parties[index], sizeof(Party)};
-    messages[index].msg_hdr.msg_iov = &parts[index];
-    messages[index].msg_hdr.msg_iovlen = 1;
+}  // namespace
+
+Doorbell::Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs)
+    : socket_(std::make_shared<os::Descriptor>(std::move(socket))),
+      ours_(ours),
+      theirs_(theirs),
+      trusted_(os::peer_is_same_user(*socket_)) {}
+
+// A party is rung once for each arming, so only files can fill the socket, and they wake every party.
+void Doorbell::ring(Party party) const { send(socket_->get(), &party, sizeof party, MSG_NOSIGNAL); }
+
+void Doorbell::answer(std::optional<Party> listener) {
+  unsigned rung = 0;
+  bool gone = false;
+  {
+    const std::lock_guard lock(mutex_);
+    os::Parcels parcels;
+    for (int rounds = 0; rounds < 64 && !gone; ++rounds) {
+      for (const os::Parcel& parcel : parcels.receive(*socket_)) {
+        gone |= parcel.bytes.empty();
+        if (parcel.bytes.size() == sizeof(Party)) rung |= 1U << (parcel.bytes.front() & 3);
+        if (parcel.bytes.size() != sizeof(std::uint64_t)) continue;
+        keep_or_drop_region(parcel.bytes, parcel.file);
+        rung = ~0U;
+      }
+      if (!parcels.filled()) break;
+    }
   }
-  const int count = recvmmsg(socket_.get(), messages.data(), messages.size(), 0, nullptr);
-  bool gone = count == 0 || (count < 0 && errno != EAGAIN);
-  for (int index = 0; index < count && !gone; ++index) {
-    gone = messages[index].msg_len == 0;
-    if (!gone && parties[index] != listener) host_->notify(std::min(parties[index], Party::control));
+  for (const Party party : {Party::receiver, Party::sender, Party::control}) {
+    if ((rung >> static_cast<unsigned>(party) & 1) != 0 && party != listener) host_->notify(party);
   }
-  if (gone) host_->fail({Errc::connection_reset, "the peer aborted the connection, or its process ended"});
+  // Pairs with the release in `shut`: the peer's last records are visible before its end is.
+  if (gone || theirs_.shut.load(std::memory_order_acquire) != 0) {
+    host_->fail({Errc::connection_reset, "the peer aborted the connection, or its process ended"});
+  }
 }
 
-void Doorbell::shut() const { shutdown(socket_.get(), SHUT_RDWR); }
+void Doorbell::keep_or_drop_region(std::string_view id, const os::Descriptor& file) {
+  std::uint64_t region = 0;
+  std::memcpy(&region, id.data(), sizeof region);
+  regions_.erase(region);
+  if (!file || !trusted_ || regions_.size() >= most_regions) return;
+  if (auto mapping = os::Mapping::shared(file.get(), os::sealed_size(file))) {
+    regions_.emplace(region, std::make_shared<os::Mapping>(std::move(*mapping)));
+  }
+}
+
+std::shared_ptr<const os::Mapping> Doorbell::find_region(std::uint64_t id) {
+  const auto find = [&]() -> std::shared_ptr<const os::Mapping> {
+    const std::lock_guard lock(mutex_);
+    const auto found = regions_.find(id);
+    return found == regions_.end() ? nullptr : found->second;
+  };
+  if (auto mapping = find()) return mapping;
+  answer(std::nullopt);
+  return find();
+}
+
+// The socket stays open, since its end must mean that no thread of ours is writing to the peer's memory.
+void Doorbell::shut() const {
+  if (ours_.shut.exchange(1) == 0) ring(Party::control);
+}
 
 void Doorbell::report_violation(const char* what) const {
   host_->fail({Errc::protocol, std::string("the peer wrote ") + what + " into shared memory"});

@@ -81,9 +81,10 @@ class ShmSetup final : public Setup {
       auto socket = os::accept_locally(listener_);
       if (socket.is(Errc::would_block)) break;
       HAWSER_TRY(socket);
-      std::array<char, token_size + 1> room{};
-      const auto parcel = os::receive_parcel(*socket, room);
-      if (!parcel || parcel->bytes != meeting_.token) continue;
+      os::Parcels parcels;
+      const auto received = parcels.receive(*socket);
+      const os::Parcel* parcel = received.data();
+      if (received.empty() || parcel->bytes != meeting_.token) continue;
       if (!parcel->file) {
         return Error(std::errc::too_many_files_open, "no descriptor is free for the memory; see ulimit -n");
       }

@@ -23,18 +23,24 @@ std::size_t offset_of(Segment::Windows windows, std::size_t index) {
   return offset;
 }
 
+std::size_t size_of(Segment::Windows windows) { return offset_of(windows, ring_count) + 2 * sizeof(Desk); }
+
 }  // namespace
 
 Result<os::Descriptor> Segment::create_file(Windows windows) {
-  return os::create_memory_file("hawser-rings", offset_of(windows, ring_count));
+  return os::create_memory_file("hawser-rings", size_of(windows));
 }
 
 Result<Segment> Segment::map(const os::Descriptor& file, Windows windows) {
-  const std::size_t size = offset_of(windows, ring_count);
+  const std::size_t size = size_of(windows);
   if (os::sealed_size(file) < size)
     return Error(Errc::protocol, "the peer's memory is too small or not sealed");
   HAWSER_LET(mapping, os::Mapping::shared(file.get(), size));
   return Segment(std::move(mapping), windows);
+}
+
+Desk& Segment::desk(bool of_client) const {
+  return reinterpret_cast<Desk*>(mapping_.data() + offset_of(windows_, ring_count))[of_client ? 1 : 0];
 }
 
 Ring Segment::ring(bool to_client, Lane lane) const {

@@ -24,13 +24,28 @@ struct Signals {
   alignas(128) std::atomic<std::uint32_t> writer_asleep;
 };
 
+/// What one end writes for the other to read, outside the rings.
+struct Desk {
+  static constexpr std::size_t slots = 16384;
+
+  struct alignas(128) Writing {
+    std::atomic<std::uint64_t> ticket;
+  };
+
+  alignas(128) std::atomic<std::uint32_t> shut;
+  /// For each caller, the peer's ticket under which it is changing the peer's memory, or 0.
+  std::array<Writing, 2> writing;
+  /// Those that stand, each at its number modulo `slots`.
+  std::array<std::atomic<std::uint64_t>, slots> tickets;
+};
+
 struct Ring {
   Signals* signals;
   std::byte* bytes;
   ring::Geometry geometry;
 };
 
-/// A connection's memory: a page of signals and four rings, in a file whose size is sealed.
+/// A connection's memory: a page of signals, four rings and two desks, in a file whose size is sealed.
 class Segment {
  public:
   struct Windows {
@@ -43,6 +58,7 @@ class Segment {
   static Result<Segment> map(const os::Descriptor& file, Windows windows);
 
   Ring ring(bool to_client, Lane lane) const;
+  Desk& desk(bool of_client) const;
 
  private:
   Segment(os::Mapping mapping, Windows windows) : mapping_(std::move(mapping)), windows_(windows) {}

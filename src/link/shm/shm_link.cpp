@@ -5,13 +5,14 @@
 namespace hawser::link::shm {
 
 ShmLink::ShmLink(Segment segment, os::Descriptor socket, bool is_client)
-    : segment_(std::move(segment)),
-      doorbell_(std::move(socket)),
+    : segment_(std::make_shared<Segment>(std::move(segment))),
+      doorbell_(std::move(socket), segment_->desk(is_client), segment_->desk(!is_client)),
       is_client_(is_client),
-      data_out_(segment_.ring(!is_client, Lane::data), doorbell_, Party::receiver),
-      control_out_(segment_.ring(!is_client, Lane::control), doorbell_, Party::control),
-      data_in_(segment_.ring(is_client, Lane::data), doorbell_, Party::sender, true),
-      control_in_(segment_.ring(is_client, Lane::control), doorbell_, Party::control, false) {
+      data_out_(segment_->ring(!is_client, Lane::data), doorbell_, Party::receiver),
+      control_out_(segment_->ring(!is_client, Lane::control), doorbell_, Party::control),
+      data_in_(segment_->ring(is_client, Lane::data), doorbell_, Party::sender, true),
+      control_in_(segment_->ring(is_client, Lane::control), doorbell_, Party::control, false),
+      memory_(segment_, is_client, doorbell_) {
   enrol_for_barriers();
 }
 
@@ -24,16 +25,15 @@ void ShmLink::arm(Party party) {
 }
 
 // A committed record is in memory that the peer has mapped, so it already outlives us.
-bool ShmLink::delivered() {
-  data_out_.announce();
-  control_out_.announce();
+bool ShmLink::delivered(Lane lane) {
+  (lane == Lane::data ? data_out_ : control_out_).announce();
   return true;
 }
 
 Path ShmLink::path() const {
   return {.transport = Transport::shm,
-          .send_window = segment_.ring(!is_client_, Lane::data).geometry.window,
-          .receive_window = segment_.ring(is_client_, Lane::data).geometry.window};
+          .send_window = segment_->ring(!is_client_, Lane::data).geometry.window,
+          .receive_window = segment_->ring(is_client_, Lane::data).geometry.window};
 }
 
 }  // namespace hawser::link::shm

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "link/shm/mapped_memory.hpp"
 #include "link/shm/ring_ends.hpp"
 
 namespace hawser::link::shm {
@@ -7,26 +8,29 @@ namespace hawser::link::shm {
 class ShmLink final : public Link {
  public:
   ShmLink(Segment segment, os::Descriptor socket, bool is_client);
+  ~ShmLink() override { doorbell_.shut(); }
 
   Outlet& outlet(Lane lane) override { return lane == Lane::data ? data_out_ : control_out_; }
   Inlet& inlet(Lane lane) override { return lane == Lane::data ? data_in_ : control_in_; }
   void start(Host& host) override { doorbell_.start(host); }
-  int descriptor() const override { return doorbell_.descriptor(); }
+  int descriptor() const override { return doorbell_.socket()->get(); }
   void arm(Party party) override;
-  bool delivered() override;
+  bool delivered(Lane lane) override;
   bool probe() override { return true; }
   void shut() override { doorbell_.shut(); }
+  Remote* remote() override { return &memory_; }
   Path path() const override;
   Counts counts() const override { return {}; }
 
  private:
-  Segment segment_;
+  std::shared_ptr<Segment> segment_;
   Doorbell doorbell_;
   bool is_client_;
   RingOutlet data_out_;
   RingOutlet control_out_;
   RingInlet data_in_;
   RingInlet control_in_;
+  MappedMemory memory_;
 };
 
 }  // namespace hawser::link::shm

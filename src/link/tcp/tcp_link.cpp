@@ -95,7 +95,7 @@ class TcpLink final : public Link {
     if (party != Party::receiver) inbound_.take_in();
   }
 
-  bool delivered() override {
+  bool delivered(Lane /*lane*/) override {
     if (outbound_.delivered(terms_.direct)) return true;
     inbound_.take_in();
     return outbound_.delivered(terms_.direct);

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include <hawser/connection.hpp>
+
+#include "connection/side.hpp"
+
+namespace hawser::core {
+
+/// The completion direction: what has ended and not been taken, and the answer to `check`.
+class Completions final : public Side {
+ public:
+  explicit Completions(Session& session);
+
+  /// Refuses once `max_outstanding` are untaken. Any thread.
+  Result<void> check_room() const;
+  /// Promises one `add`. Any thread.
+  void expect() { expected_.fetch_add(1, std::memory_order_relaxed); }
+  void add(Completion completion);
+
+  /// For what the direction's own thread has done at once, which needs no promise and no lock.
+  bool has_room_at_hand() const {
+    return at_hand_.size() - taken_ + expected_.load(std::memory_order_relaxed) < max_outstanding;
+  }
+  void add_at_hand(std::uint64_t tag, std::uint64_t value) {
+    at_hand_.push_back({tag, value});
+    bell.settle();
+  }
+
+  Result<std::span<Completion>> take(std::span<Completion> room, Deadline deadline);
+  Result<std::chrono::nanoseconds> check(Deadline deadline);
+  bool ready() override;
+
+ private:
+  bool collect();
+  bool has_ended() const;
+  std::optional<std::chrono::nanoseconds> answer();
+
+  std::vector<Completion> at_hand_;
+  std::size_t taken_ = 0;
+  bool checking_ = false;
+
+  std::atomic<std::size_t> expected_{0};  // Promised, or added and not yet at hand.
+  std::atomic<bool> any_added_{false};
+  std::mutex mutex_;
+  std::vector<Completion> added_;
+};
+
+Error too_many_outstanding();
+
+}  // namespace hawser::core

@@ -1,0 +1,98 @@
+#include "connection/transfer/bulk_sends.hpp"
+
+#include <fmt/core.h>
+
+namespace hawser::core {
+
+std::shared_ptr<BulkSend> BulkSends::add(const Buffer& buffer, std::optional<std::uint64_t> tag) {
+  auto send = std::make_shared<BulkSend>();
+  send->offer = {.opening = {buffer.size()}, .id = ++last_id_};
+  send->buffer = buffer;
+  send->hold = memory::Hold(buffer);
+  send->tag = tag;
+  if (context_.remote != nullptr && context_.remote->mapped()) {
+    const Target source = grants_.open(buffer, Access::read, Grants::Purpose::bulk)->target;
+    send->offer.grant = source.grant;
+    send->offer.key = source.key;
+  }
+  sends_.emplace(last_id_, send);
+  return send;
+}
+
+Result<void> BulkSends::withdraw(BulkSend& send) {
+  if (send.verdict && !*send.verdict) return send.verdict->error();
+  if (send.claimed || send.verdict) {
+    return Error(Errc::too_late, "the receiver has named a destination, so the send cannot be withdrawn");
+  }
+  context_.outbox.post({Kind::withdraw, send.offer.id});
+  decide(send, Error(Errc::withdrawn, "the send was withdrawn"));
+  return {};
+}
+
+Result<void> BulkSends::withdraw(std::uint64_t tag) {
+  for (const auto& [id, send] : sends_) {
+    if (send->tag == tag && !send->verdict) return withdraw(*std::shared_ptr(send));
+  }
+  return Error(Errc::too_late, fmt::format("no send with the tag {} is still waiting for its receiver", tag));
+}
+
+void BulkSends::handle(const Notice& notice) {
+  const auto found = sends_.find(notice.id);
+  // The receiver's word has crossed with a withdrawal.
+  if (found == sends_.end() || found->second->verdict) return;
+  const std::shared_ptr<BulkSend> send = found->second;
+  if (notice.kind == Kind::taken) return decide(*send, send->buffer.size());
+  push(send, notice);
+}
+
+void BulkSends::push(const std::shared_ptr<BulkSend>& send, const Notice& want) {
+  constexpr unsigned most_pushes = 8;
+  const auto part = send->buffer.slice(want.offset, want.size);
+  if (!part || send->pushes == most_pushes)
+    return context_.violation("an impossible wish for a bulk message");
+  send->claimed = true;
+  ++send->pushes;
+  auto put = std::make_shared<Transfer>();
+  put->verb = link::Verb::put;
+  put->add({want.second, want.key}, 0, *part);
+  put->when_ended = [this, send, landing = want.first](const Transfer& ended) {
+    --send->pushes;
+    send->bytes_relayed += ended.bytes_relayed;
+    if (ended.outcome.result()) context_.outbox.post({Kind::pushed, landing});
+    if (send->verdict) conclude(send->offer.id);
+  };
+  initiator_.start(std::move(put));
+}
+
+void BulkSends::decide(BulkSend& send, Result<std::uint64_t> verdict) {
+  lost_a_message_ |= !verdict && !verdict.is(Errc::withdrawn);
+  send.verdict = std::move(verdict);
+  conclude(send.offer.id);
+}
+
+void BulkSends::conclude(std::uint64_t id) {
+  const std::shared_ptr<BulkSend> send = sends_.at(id);
+  if (send->pushes > 0) return;
+  grants_.close(send->offer.grant, [this, send] {
+    sends_.erase(send->offer.id);
+    if (*send->verdict) {
+      messages.add();
+      bytes.add(send->buffer.size());
+      if (send->claimed)
+        bytes_without_copy.add(send->buffer.size() - std::min(send->buffer.size(), send->bytes_relayed));
+    }
+    send->buffer = {};
+    send->hold = {};
+    send->outcome.set(*send->verdict);
+    if (send->tag) context_.complete({*send->tag, *send->verdict});
+    context_.wake();
+  });
+}
+
+void BulkSends::fail_all(const Error& error) {
+  for (const auto& [id, send] : std::map(sends_)) {
+    if (!send->verdict) decide(*send, error);
+  }
+}
+
+}  // namespace hawser::core

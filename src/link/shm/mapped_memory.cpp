@@ -1,0 +1,131 @@
+#include "link/shm/mapped_memory.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "link/atomics.hpp"
+#include "os/copy.hpp"
+
+namespace hawser::link::shm {
+namespace {
+
+enum Word : std::size_t { region_word, offset_word, ticket_word };
+
+}  // namespace
+
+/// What the openings share with the link, and keep after it.
+struct MappedMemory::Tickets {
+  std::shared_ptr<Segment> segment;
+  std::shared_ptr<const os::Descriptor> socket;
+  Desk& ours;
+  const Desk& theirs;
+  std::mutex mutex;
+  std::vector<std::size_t> free_slots;
+  std::size_t slots_used = 0;
+  std::uint64_t issued = 0;
+};
+
+class MappedMemory::Ticket final : public Opening {
+ public:
+  Ticket(std::shared_ptr<Tickets> tickets, Key key, bool writable)
+      : tickets_(std::move(tickets)), key_(key), writable_(writable) {
+    tickets_->ours.tickets[slot()].store(number(), std::memory_order_release);
+  }
+  ~Ticket() override {
+    const std::lock_guard lock(tickets_->mutex);
+    tickets_->free_slots.push_back(slot());
+  }
+
+  Key key() const override { return key_; }
+
+  // Pairs with `start`, all in sequential order: a writer sees the ticket gone, or we see it writing. A
+  // reader need not be waited for, since it looks at the ticket again afterwards.
+  bool close() override {
+    tickets_->ours.tickets[slot()].store(0);
+    const auto is_ours = [&](const Desk::Writing& writing) { return writing.ticket.load() == number(); };
+    if (!writable_ || std::ranges::none_of(tickets_->theirs.writing, is_ours)) return true;
+    pollfd socket{tickets_->socket->get(), POLLRDHUP, 0};
+    return poll(&socket, 1, 0) > 0;
+  }
+
+ private:
+  std::uint64_t number() const { return key_.words[ticket_word]; }
+  std::size_t slot() const { return number() % Desk::slots; }
+
+  std::shared_ptr<Tickets> tickets_;
+  Key key_;
+  bool writable_;
+};
+
+MappedMemory::MappedMemory(std::shared_ptr<Segment> segment, bool is_client, Doorbell& doorbell)
+    : ours_(segment->desk(is_client)),
+      theirs_(segment->desk(!is_client)),
+      doorbell_(doorbell),
+      tickets_(new Tickets{std::move(segment), doorbell.socket(), ours_, theirs_}),
+      courier_(std::make_shared<Courier>(doorbell.socket())) {}
+
+std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range, Access access) {
+  if (!doorbell_.trusted() || region.file() < 0) return nullptr;
+  Key key{{region.id(), static_cast<std::uint64_t>(range.data() - region.bytes().data())}};
+  {
+    const std::lock_guard lock(tickets_->mutex);
+    std::vector<std::size_t>& free_slots = tickets_->free_slots;
+    if (free_slots.empty() && tickets_->slots_used == Desk::slots) return nullptr;
+    if (free_slots.empty()) free_slots.push_back(tickets_->slots_used++);
+    key.words[ticket_word] = ++tickets_->issued * Desk::slots + free_slots.back();
+    free_slots.pop_back();
+  }
+  courier_->share(region);
+  return std::make_unique<Ticket>(tickets_, key, access != Access::read);
+}
+
+Start MappedMemory::start(const Operation& operation, Caller caller, bool /*more*/) {
+  const auto& [region, start, ticket, unused] = operation.key.words;
+  if (ticket == 0) return Start::refused;
+  const std::atomic<std::uint64_t>& standing = theirs_.tickets[ticket % Desk::slots];
+  Recent& recent = recent_[static_cast<std::size_t>(caller)];
+  if (recent.region != region && !recall(recent, region)) [[unlikely]] {
+    return standing.load() == ticket ? Start::refused : refuse_dead_ticket();
+  }
+  const Bytes local = operation.local;
+  const std::size_t size = recent.bytes.size();
+  if (start > size || operation.offset > size - start || local.size() > size - start - operation.offset)
+    return Start::refused;
+  std::byte* remote = recent.bytes.data() + start + operation.offset;
+
+  if (operation.verb == Verb::get) {
+    if (standing.load(std::memory_order_acquire) != ticket) return refuse_dead_ticket();
+    os::copy_bytes(local.data(), remote, local.size());
+    // As in a seqlock: the bytes count only if the ticket still stood after they were read.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return standing.load(std::memory_order_relaxed) == ticket ? Start::finished : refuse_dead_ticket();
+  }
+  if (is_atomic(operation.verb) && (start + operation.offset) % 8 != 0) return Start::refused;
+  std::atomic<std::uint64_t>& writing = ours_.writing[static_cast<std::size_t>(caller)].ticket;
+  writing.store(ticket);
+  const bool stands = standing.load() == ticket;
+  if (stands && operation.verb == Verb::put) {
+    os::copy_bytes(remote, local.data(), local.size());
+  } else if (stands) {
+    const std::uint64_t old = apply_atomic(operation.verb, remote, operation.operand, operation.desired);
+    std::memcpy(local.data(), &old, sizeof old);
+  }
+  writing.store(0, std::memory_order_release);
+  return stands ? Start::finished : refuse_dead_ticket();
+}
+
+[[gnu::noinline]] bool MappedMemory::recall(Recent& recent, std::uint64_t region) {
+  auto mapping = doorbell_.find_region(region);
+  if (!mapping) return false;
+  recent = {region, mapping->bytes(), mapping};
+  return true;
+}
+
+// A peer that has ended the connection has taken every ticket away, and that is the better explanation.
+[[gnu::cold, gnu::noinline]] Start MappedMemory::refuse_dead_ticket() {
+  doorbell_.answer(std::nullopt);
+  return Start::revoked;
+}
+
+}  // namespace hawser::link::shm

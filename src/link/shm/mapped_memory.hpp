@@ -1,0 +1,43 @@
+#pragma once
+
+#include "link/remote.hpp"
+#include "link/shm/courier.hpp"
+
+namespace hawser::link::shm {
+
+/// Remote access between two processes of one user, which map each other's Buffers. An opening is a ticket
+/// on its owner's desk: the peer checks it around each operation, and closing takes it away.
+class MappedMemory final : public Remote {
+ public:
+  MappedMemory(std::shared_ptr<Segment> segment, bool is_client, Doorbell& doorbell);
+
+  Result<void> pin(memory::Region& /*region*/) override { return {}; }
+  std::unique_ptr<Opening> open(memory::Region& region, Bytes range, Access access) override;
+  bool mapped() const override { return true; }
+  std::size_t max_operation() const override { return 1 << 20; }
+  Start start(const Operation& operation, Caller caller, bool more) override;
+  std::uint64_t finished() override { return 0; }
+  bool quiet() override { return true; }
+
+ private:
+  struct Tickets;
+  class Ticket;
+  /// The region that a caller used last.
+  struct alignas(64) Recent {
+    std::uint64_t region = 0;
+    Bytes bytes;
+    std::shared_ptr<const os::Mapping> mapping;
+  };
+
+  bool recall(Recent& recent, std::uint64_t region);
+  Start refuse_dead_ticket();
+
+  Desk& ours_;
+  const Desk& theirs_;
+  Doorbell& doorbell_;
+  std::shared_ptr<Tickets> tickets_;
+  std::shared_ptr<Courier> courier_;
+  std::array<Recent, 2> recent_;
+};
+
+}  // namespace hawser::link::shm
