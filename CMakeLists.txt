@@ -20,7 +20,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
                     $<$<BOOL:${HAWSER_WERROR}>:-Werror>
                     # GCC 12 warns wrongly about std::string and std::variant when it optimises.
-                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-subobject-linkage>")
 if(HAWSER_SANITIZE)
   add_compile_options(-fsanitize=${HAWSER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
@@ -33,9 +33,21 @@ find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm)
 
+# Standard headers take most of a file's compile time, so the files of a folder are compiled as one.
+function(hawser_compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(hawser ${library_sources})
 add_library(hawser::hawser ALIAS hawser)
+hawser_compile_by_folder(hawser)
 target_compile_features(hawser PUBLIC cxx_std_20)
 target_compile_options(hawser PRIVATE -fno-semantic-interposition)
 target_compile_definitions(hawser PRIVATE HAWSER_VERSION="${PROJECT_VERSION}")

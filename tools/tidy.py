@@ -20,15 +20,21 @@ ROOT = Path(__file__).resolve().parent.parent
 Flags = tuple[str, ...]
 
 
+def sources(compiled: Path) -> list[Path]:
+    """The file itself, or those that CMake has joined in it."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(n).resolve() for n in re.findall('"(.*)"', compiled.read_text())]
+
+
 def units(build: Path, folders: list[Path]) -> list[tuple[Flags, list[Path]]]:
     groups: dict[tuple[Flags, Path], set[Path]] = defaultdict(set)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"]).resolve()
-        if build in file.parents or not any(map(file.is_relative_to, folders)):
-            continue
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         flags = tuple(w for w in words if re.match("-D(?!NDEBUG)|-I|-isystem|-std=", w))
-        groups[flags, file.parent].add(file)
+        for file in sources(Path(entry["file"]).resolve()):
+            if build not in file.parents and any(map(file.is_relative_to, folders)):
+                groups[flags, file.parent].add(file)
     found = [(flags, sorted(files)) for (flags, _), files in groups.items()]
     return sorted(found, key=lambda unit: -sum(f.stat().st_size for f in unit[1]))
 
