@@ -34,7 +34,8 @@ void Attendant::attend() {
   link::Link& link = session_.link();
   link.arm(link::Party::control);
   Control& control = session_.control;
-  const bool was_needed = control.serve_unless_busy();
+  const Control::Turn turn = control.serve_unless_busy();
+  if (turn == Control::Turn::skipped) return attention_.run_after(500us);
   if (session_.status().has(Status::failed)) return;
   // While the program's own threads are at work the descriptor is mostly readable for them, and waking for
   // each of their messages would take a core from them. A tick is then enough.
@@ -42,7 +43,7 @@ void Attendant::attend() {
   const std::uint64_t turns = control.turns_by_program();
   const bool program_is_active = std::exchange(activity_seen_, activity) != activity;
   const bool program_serves = std::exchange(turns_seen_, turns) != turns;
-  if (program_serves || (program_is_active && !was_needed)) {
+  if (program_serves || (program_is_active && turn == Control::Turn::idle)) {
     stand_down_ = program_serves ? 1ms : std::clamp<service::Clock::duration>(2 * stand_down_, 1ms, 16ms);
     attention_.run_after(stand_down_);
   } else if (control.has_backlog()) {

@@ -47,14 +47,11 @@ void Control::serve() {
   if (helping != nullptr) helping->worked_ = true;
 }
 
-bool Control::serve_unless_busy() {
+Control::Turn Control::serve_unless_busy() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) {
-    session_.attendant.summon_after(200us);
-    return false;
-  }
+  if (!lock) return Turn::skipped;
   const Presence presence(*this);
-  return work(true);
+  return work(true) ? Turn::worked : Turn::idle;
 }
 
 /// Returns whether there was anything to do.

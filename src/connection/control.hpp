@@ -42,8 +42,9 @@ class Control final : public Context {
 
   /// Takes what has arrived and does what is due. Any thread.
   void serve();
-  /// The service thread's turn, which it skips if another thread is at it. True if there was work.
-  bool serve_unless_busy();
+  /// The service thread's turn, which it skips if another thread is at it.
+  enum class Turn : std::uint8_t { skipped, idle, worked };
+  Turn serve_unless_busy();
   /// Runs `change`, and then sends what it has made due.
   template <class Change>
   void with(Change change) {
