@@ -8,7 +8,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::pair<std::string_view, std::uint64_t Totals::*> total_names[] = {
-    {"sent", &Totals::sent}, {"received", &Totals::received}, {"verified", &Totals::verified}};
+    {"sent", &Totals::sent},
+    {"received", &Totals::received},
+    {"verified", &Totals::verified},
+    {"copied", &Totals::copied}};
 
 // The server answers last, when its turn has come, so a client that stalls while setting up holds up nobody.
 void synchronize(Session& session) {
@@ -41,6 +44,8 @@ void collect(const Crew& crew, Measurement& measurement) {
                               tally[Counter::unanswered] - tally[Counter::late], tally[Counter::verified]};
   for (const auto& lane : crew.lanes()) {
     measurement.trips.add(lane->meter.trips());
+    measurement.counts_copies = lane->bytes_copied().has_value();
+    measurement.local_totals.copied += lane->bytes_copied().value_or(0);
     measurement.local.largest_batch =
         std::max(measurement.local.largest_batch, static_cast<std::uint32_t>(lane->meter.largest_batch()));
   }

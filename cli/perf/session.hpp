@@ -34,6 +34,7 @@ struct Session {
 
   Side side() const noexcept { return control.side(); }
   bool is_client() const noexcept { return side() == Side::client; }
+  std::uint64_t message_bytes() const noexcept { return test.message_bytes(settings); }
   bool uses(Parameter parameter) const noexcept { return test.uses(settings).has(parameter); }
 };
 
@@ -43,6 +44,7 @@ struct Totals {
   std::uint64_t received = 0;
   std::uint64_t unanswered = 0;
   std::uint64_t verified = 0;
+  std::uint64_t copied = 0;
 };
 
 /// On a server, the remote half stays empty. qperf sends no totals.
@@ -51,6 +53,7 @@ struct Measurement {
   Results remote;
   Totals local_totals;
   Totals remote_totals;
+  bool counts_copies = false;
   Histogram trips;
 };
 

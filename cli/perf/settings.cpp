@@ -43,6 +43,7 @@ constexpr ParameterInfo table[] = {
     {time, "time", "time", "t", Syntax::time, false, &S::time, {}, 24 * hour},
     {timeout, "timeout", "timeout", "to", Syntax::time, true, &S::timeout, {}, hour},
     {use_cm, "use_cm", "use_cm", "cm", Syntax::toggle, false, &S::use_cm, {}, any},
+    {batch, "batch", "batch", "", Syntax::count, false, &S::batch, {}, 1 << 20},
     {gid_index, "gid_index", "gid_index", "gi", Syntax::count, true, &S::gid_index, {}, UINT8_MAX},
     {inject_error, "inject_error", "inject_error", "", Syntax::flag, true, &S::inject_error, {}, 1},
     {parallel, "parallel", "parallel", "", Syntax::count, false, &S::parallel, {}, 256},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -35,6 +36,7 @@ enum class Parameter : std::uint8_t {
   time,
   timeout,
   use_cm,
+  batch,
   gid_index,
   inject_error,
   parallel,
@@ -81,12 +83,18 @@ struct Settings {
   std::uint64_t time = 2'000'000'000;
   std::uint64_t timeout = 5'000'000'000;
   std::uint64_t use_cm = 0;
+  std::uint64_t batch = 1;
   std::uint64_t gid_index = 0;
   std::uint64_t inject_error = 0;
   std::uint64_t parallel = 1;
   std::string transport;
   std::uint64_t verify = 0;
   std::uint64_t warmup = 0;
+
+  /// What the messages of one step of the test take up, over all connections.
+  std::uint64_t footprint() const noexcept {
+    return std::max<std::uint64_t>(msg_size, 64) * batch * parallel;
+  }
 
   /// Those that the user set. The others may be fitted to the path.
   Parameters given;

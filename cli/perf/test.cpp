@@ -16,11 +16,19 @@ Parameters Test::uses(const Settings& settings) const noexcept {
   return used;
 }
 
-Settings with_defaults(const Test& test, Settings settings) {
+Settings without_unused(const Test& test, Settings settings) {
   const Parameters used = test.uses(settings);
-  if (!settings.given.has(msg_size) || !used.has(msg_size)) settings.msg_size = test.default_size;
+  if (!used.has(msg_size)) settings.msg_size = test.default_size;
   if (!used.has(no_msgs)) settings.no_msgs = 0;
   if (!used.has(use_cm)) settings.use_cm = 0;
+  if (!used.has(batch)) settings.batch = 1;
+  if (!used.has(inject_error)) settings.inject_error = 0;
+  return settings;
+}
+
+Settings with_defaults(const Test& test, Settings settings) {
+  settings = without_unused(test, std::move(settings));
+  if (!settings.given.has(msg_size)) settings.msg_size = test.default_size;
   if (settings.no_msgs != 0) {
     if (!settings.given.has(time)) settings.time = 0;
     settings.warmup = 0;
@@ -35,10 +43,10 @@ void check_settings(const Test& test, const Settings& settings) {
   if (settings.timeout == 0) fail(Errc::invalid_argument, "timeout must be more than 0");
   if (!test.measures()) return;
 
-  if (settings.time == 0 && (settings.no_msgs == 0 || !test.uses(settings).has(no_msgs))) {
+  if (settings.time == 0 && settings.no_msgs == 0) {
     fail(Errc::invalid_argument, "with a time of 0, {} would never end; give a time such as -t 1", test.name);
   }
-  if (settings.parallel == 0) fail(Errc::invalid_argument, "parallel must be at least 1");
+  if (settings.footprint() == 0) fail(Errc::invalid_argument, "parallel and batch must be at least 1");
   if (settings.msg_size < test.family.smallest_message) {
     fail(Errc::invalid_argument, "{} needs a msg_size of at least {}", test.name,
          test.family.smallest_message);
@@ -47,8 +55,8 @@ void check_settings(const Test& test, const Settings& settings) {
     fail(Errc::message_too_large, "{} carries at most {} bytes in a message: {} given", test.name,
          test.family.largest_message, settings.msg_size);
   }
-  if (settings.msg_size * settings.parallel > std::uint64_t{4} << 30) {
-    fail(Errc::invalid_argument, "msg_size times parallel is limited to 4 GiB");
+  if (settings.footprint() > std::uint64_t{4} << 30) {
+    fail(Errc::invalid_argument, "msg_size times batch times parallel is limited to 4 GiB");
   }
 }
 

@@ -43,6 +43,10 @@ struct Test {
   bool measures() const noexcept { return kind != Kind::conf && kind != Kind::quit; }
   /// The parameters that have an effect on it.
   Parameters uses(const Settings& settings) const noexcept;
+  /// An atomic operation moves one word, whatever `msg_size` says.
+  std::uint64_t message_bytes(const Settings& settings) const noexcept {
+    return kind == Kind::rate ? 8 : settings.msg_size;
+  }
   /// Whether messages arrive, or operations complete, at that side.
   bool counts_arrivals(Side side) const noexcept {
     return flow != (side == Side::client ? Flow::to_server : Flow::one_sided);
@@ -54,7 +58,9 @@ std::span<const Test> all_tests() noexcept;
 const Test* find_test(std::string_view name);
 const Test* find_test(std::uint16_t index);
 
-/// Fills in what the user left open.
+/// Resets what must not affect this test.
+Settings without_unused(const Test& test, Settings settings);
+/// The same, and fills in what the user left open.
 Settings with_defaults(const Test& test, Settings settings);
 /// Throws unless the test can run with these settings. Both sides ask, before anything is allocated.
 void check_settings(const Test& test, const Settings& settings);

@@ -18,7 +18,8 @@ CLIENT = f"""
 await_file ready
 step tree '{TREE} | tee >(sha256sum >/run/sent) | $hawser cat -v 192.168.77.1:7000'
 step full 'echo lost | $hawser cat --transport rdma [fd77::1]:7001'
-step perf '$hawser perf 192.168.77.1 --json -t 0.2 --verify -oo m:8:128K:*128 {" ".join(OWN_TESTS)}'
+step perf '$hawser perf 192.168.77.1 --json -t 0.1 --verify -oo m:8:128K:*16K {" ".join(OWN_TESTS)}'
+step atomics '$hawser perf 192.168.77.1 --json -t 0.1 --verify --batch 50 -m 4K get_bw atomic_mr'
 step sums 'cat /run/sent /run/shared/received'
 step quit '$hawser perf 192.168.77.1 quit'
 """
@@ -32,10 +33,13 @@ class TwoGuests(Case):
         self.assertEqual(sent, received)
         self.fails(steps["full"], "incomplete")
         results = records(self.succeeds(steps["perf"]))
-        self.assertEqual(len(results), 3 * len(OWN_TESTS))
+        results += records(self.succeeds(steps["atomics"]))
+        self.assertEqual(len(results), 2 * len(OWN_TESTS) + 2)
         for result in results:
             self.assertEqual((result["transport"], result["device"]), ("rdma", f"{device}0"))
             self.assertGreater(result["verified"], 0)
+            if result["msg_size"] == 128 << 10:
+                self.assertEqual(result.get("bytes_copied", 0), 0, result)
 
     def test_soft_roce(self):
         self.check("rxe")

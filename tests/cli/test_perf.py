@@ -19,7 +19,8 @@ from support import (
     wait_until,
 )
 
-OWN_TESTS = ["msg_lat", "msg_bw", "stream_lat", "stream_bw"]
+MESSAGE_TESTS = ["msg_lat", "msg_bw", "stream_lat", "stream_bw", "bulk_bw"]
+OWN_TESTS = [*MESSAGE_TESTS, "get_lat", "get_bw", "put_lat", "put_bw"]
 
 
 class Results(Case):
@@ -62,20 +63,38 @@ class Results(Case):
             line = f"--self --transport {transport} -t 20ms --verify -oo m:1:3M:*37 {' '.join(OWN_TESTS)}"
             results = self.measure(line)
             self.assertEqual(
-                [result["msg_size"] for result in results], [37**power for power in range(5)] * 4
+                [result["msg_size"] for result in results], [37**power for power in range(5)] * len(OWN_TESTS)
             )
             for result in results:
                 self.assertGreater(result["verified"], 0, result)
 
     def test_a_spoilt_message_fails_the_check_at_either_end(self):
-        for test in OWN_TESTS:
-            self.fails(
-                perf(f"--self -t 0.1 --verify --loc_inject_error {test}"), "^server: verification failed"
+        for test in "get_lat", "get_bw", "atomic_mr", "put_lat":
+            self.fails(perf(f"--self -t 1 --verify --rem_inject_error {test}"), "^verification failed")
+        self.fails(perf("--self -t 0.1 --verify --loc_inject_error put_bw"), "^verification failed")
+        for test in MESSAGE_TESTS:
+            self.fails(perf(f"--self -t 0.1 --verify --loc_inject_error {test}"), "^server: verification failed"
             )
         self.fails(
             perf("--self -t 0.1 --verify --rem_inject_error msg_lat"),
             "^verification failed: byte 4 of message 1",
         )
+
+    def test_batches_and_atomics_are_checked_and_counted_whole(self):
+        for transport in LOCAL_TRANSPORTS:
+            line = f"--self --transport {transport} -t 0.1 --verify -m 1000 --batch 300"
+            *batches, atomics = self.measure(f"{line} get_bw put_bw atomic_mr")
+            for result in batches:
+                self.assertEqual((result["transport"], result["batch"]), (transport, 300))
+                self.assertEqual(result["messages"] % 300, 0)
+                self.assertGreaterEqual(result["verified"], result["messages"])
+            self.assertEqual((atomics["transport"], atomics["msg_size"]), (transport, 8))
+            self.assertGreater(atomics["verified"], 0)
+
+    def test_copies_are_counted(self):
+        *direct, small = self.measure("--self --transport shm -t 0.05 bulk_bw get_bw put_bw -m 100 bulk_bw")
+        self.assertEqual([result["bytes_copied"] for result in direct], [0, 0, 0])
+        self.assertGreaterEqual(small["bytes_copied"], 100 * small["messages"])
 
     def test_parallel_connections_are_summed(self):
         (result,) = self.measure("--self -t 0.2 --parallel 3 --verify --transport tcp msg_bw")

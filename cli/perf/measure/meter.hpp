@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <optional>
 
 #include "perf/measure/histogram.hpp"
 #include "perf/settings.hpp"
@@ -90,6 +91,9 @@ class Lane {
   virtual void interrupt() noexcept {}
   /// Ends the connection in good order, once the results have been exchanged.
   virtual void finish() {}
+
+  /// For the tests that should need no copy: payload bytes that passed through a window after all.
+  virtual std::optional<std::uint64_t> bytes_copied() const { return std::nullopt; }
 
   Meter meter;
 };

@@ -56,7 +56,7 @@ std::uint64_t self_described(std::uint64_t number, std::size_t size) { return si
 
 }  // namespace
 
-Pages::Pages(std::size_t size) : size_(size) {
+PlainMemory::PlainMemory(std::size_t size) : size_(size) {
   const std::size_t length = std::max<std::size_t>(size, 1);
   void* start =
       mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -64,7 +64,7 @@ Pages::Pages(std::size_t size) : size_(size) {
   start_ = {start, Unmap{length}};
 }
 
-void Pages::Unmap::operator()(void* start) const noexcept { munmap(start, length); }
+void PlainMemory::Unmap::operator()(void* start) const noexcept { munmap(start, length); }
 
 Payloads::Payloads(const Session& session, Meter& meter) noexcept
     : meter_(meter),
@@ -82,12 +82,17 @@ void Payloads::write(Bytes message, std::uint64_t number) noexcept {
   }
 }
 
-bool Payloads::matches(ConstBytes message, std::uint64_t number) const noexcept {
-  return Pattern(number).mismatch(message) == message.size();
+std::uint64_t Payloads::number_of_next(ConstBytes message) const noexcept {
+  if (in_order_ || message.empty()) return inspected_;
+  return self_described(static_cast<std::uint64_t>(message.data()[0]), message.size());
+}
+
+bool Payloads::is_next(ConstBytes message) const noexcept {
+  return Pattern(number_of_next(message)).mismatch(message) == message.size();
 }
 
 void Payloads::verify(ConstBytes message, std::uint64_t number) {
-  const Pattern pattern(in_order_ ? number : self_described(number, message.size()));
+  const Pattern pattern(number);
   if (const std::size_t at = pattern.mismatch(message); at != message.size()) {
     throw Corruption(fmt::format("verification failed: byte {} of message {} is {:#04x}, not {:#04x}", at,
                                  inspected_ + 1, static_cast<unsigned>(message.data()[at]),
@@ -99,8 +104,7 @@ void Payloads::verify(ConstBytes message, std::uint64_t number) {
 
 void Payloads::inspect_next(ConstBytes message) {
   if (verifying_) {
-    verify(message,
-           in_order_ || message.empty() ? inspected_ : static_cast<std::uint64_t>(message.data()[0]));
+    verify(message, number_of_next(message));
     return;
   }
   constexpr std::size_t cache_line = 64;

@@ -18,9 +18,9 @@ class Corruption : public Exception {
 };
 
 /// Zeroed memory, page-aligned and already backed by pages of its own.
-class Pages {
+class PlainMemory {
  public:
-  explicit Pages(std::size_t size);
+  explicit PlainMemory(std::size_t size);
   Bytes bytes() const noexcept { return {start_.get(), size_}; }
 
  private:
@@ -49,13 +49,17 @@ class Payloads {
       inspect_next(message);
   }
 
+  /// Whether `inspect` would be content.
+  bool is_next(ConstBytes message) const noexcept;
+
   /// For loops that number the messages themselves.
   void write(Bytes message, std::uint64_t number) noexcept;
-  bool matches(ConstBytes message, std::uint64_t number) const noexcept;
+
   void verify(ConstBytes message, std::uint64_t number);
 
  private:
   void inspect_next(ConstBytes message);
+  std::uint64_t number_of_next(ConstBytes message) const noexcept;
 
   Meter& meter_;
   bool verifying_;

@@ -100,7 +100,7 @@ class Timekeeper {
     const std::string_view unit = session_.test.kind == Kind::latency ? "round trips" : "messages";
     show_status(fmt::format(
         "    {}: {} {}, {}{}", session_.test.name, unit, to_text(rate, Quantity::rate),
-        to_text(rate * static_cast<double>(session_.settings.msg_size), Quantity::bandwidth), left));
+        to_text(rate * static_cast<double>(session_.message_bytes()), Quantity::bandwidth), left));
   }
 
   Session& session_;
@@ -131,7 +131,7 @@ Results time_window(Session& session, Crew& crew) {
 
   const auto during = [&](Counter counter) { return last.tally[counter] - first.tally[counter]; };
   const auto traffic = [&](Counter counter, std::uint64_t errors = 0) {
-    return Traffic{during(counter) * settings.msg_size, during(counter), errors};
+    return Traffic{during(counter) * session.message_bytes(), during(counter), errors};
   };
   return {.cpus = static_cast<std::uint32_t>(sysconf(_SC_NPROCESSORS_ONLN)),
           .ticks_per_second = ticks_per_second,

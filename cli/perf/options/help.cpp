@@ -48,6 +48,7 @@ Running:
   -m,  --msg_size SIZE        k, m, g are powers of 1000 and K, M, G powers of 1024
   -oo, --loop VAR:A:B:STEP    repeat for each value of an option; a STEP of *2 doubles
        --parallel N           N connections at once, with a thread each
+       --batch N              get_bw and put_bw move N scattered blocks of that size at a time
        --verify               check every byte of every message
        --inject_error       * with --verify, spoil a message to show that the check works
   -ar, --access_recv 0|1      the receiver reads each message

@@ -83,6 +83,9 @@ Figures::Figures(const Outcome& outcome)
   outcome.extended ? rate_each_side(*this, outcome.measurement, legs) : rate_like_qperf(*this);
   latency *= static_cast<double>(outcome.job.local.parallel);
   find_costs(*this);
+  if (const Measurement& measured = outcome.measurement; measured.counts_copies) {
+    bytes_copied = measured.local_totals.copied + measured.remote_totals.copied;
+  }
   if (test.family.reliable) return;
   find_loss(*this, outcome);
   // Time spent waiting for an answer that never came is loss, not latency.

@@ -37,6 +37,7 @@ struct Figures {
   std::uint64_t lost = 0;
   double loss = 0;
   std::uint64_t verified = 0;
+  std::optional<std::uint64_t> bytes_copied;
 
   const Histogram* trips;
   double seconds_per_sample;

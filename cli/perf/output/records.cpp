@@ -34,7 +34,7 @@ Record describe(const Outcome& outcome) {
   const Figures figures(outcome);
   Record record{{"test", std::string(test.name)},
                 {"transport", outcome.medium.transport},
-                {"msg_size", settings.msg_size},
+                {"msg_size", test.message_bytes(settings)},
                 {"msg_per_sec", rounded(figures.message_rate)},
                 {"bytes_per_sec", rounded(figures.bandwidth)}};
   if (test.kind == Kind::latency) {
@@ -49,6 +49,8 @@ Record describe(const Outcome& outcome) {
                                  {"loss", figures.loss}});
   }
   if (settings.verify != 0) record.push_back({"verified", figures.verified});
+  if (figures.bytes_copied) record.push_back({"bytes_copied", *figures.bytes_copied});
+  if (test.family.uses.has(Parameter::batch)) record.push_back({"batch", settings.batch});
   record.insert(record.end(),
                 {{"messages", figures.local.received.messages + figures.remote.received.messages},
                  {"seconds", figures.local.seconds()},
@@ -86,6 +88,8 @@ constexpr std::string_view csv_columns[] = {"test",
                                             "lost",
                                             "loss",
                                             "verified",
+                                            "bytes_copied",
+                                            "batch",
                                             "messages",
                                             "seconds",
                                             "parallel",

@@ -84,6 +84,9 @@ void add_result(Block& block, const Outcome& outcome, const Figures& figures) {
   }
   if (outcome.job.local.verify != 0)
     block.always("verified_msgs", static_cast<double>(figures.verified), Quantity::count);
+  if (display.statistics >= 1 && figures.bytes_copied) {
+    block.always("bytes_copied", static_cast<double>(*figures.bytes_copied), Quantity::size);
+  }
   if (const auto& path = outcome.medium.path) {
     block.text("transport", outcome.medium.transport);
     block.text("device", path->device);

@@ -45,7 +45,7 @@ void check_quit(const Control& control, const ServerOptions& options) {
 
 /// Whether setting up takes something that clients who are waiting for their turn must not all hold.
 bool is_demanding(const Settings& settings) {
-  return settings.port != 0 || settings.parallel > 8 || settings.msg_size * settings.parallel > 16 << 20;
+  return settings.port != 0 || settings.parallel > 8 || settings.footprint() > 16 << 20;
 }
 
 /// Ends this process if it is still there long after every wait that it can meet has run out.
@@ -77,9 +77,7 @@ void run_test(Session& session, const Turn& turn) {
 Visit converse(Control& control, const ServerOptions& options, const Turn& turn) {
   Session session = read_request(control);
   Settings& settings = session.settings;
-  if (!session.uses(Parameter::no_msgs)) settings.no_msgs = 0;
-  if (!session.uses(Parameter::use_cm)) settings.use_cm = 0;
-  if (!session.uses(Parameter::msg_size)) settings.msg_size = session.test.default_size;
+  settings = without_unused(session.test, settings);
   // The client narrows the choice at its own end.
   if (!options.transport.empty()) settings.transport = options.transport;
   check_settings(session.test, settings);

@@ -35,7 +35,7 @@ class ConnectionLane final : public Lane {
  public:
   explicit ConnectionLane(Session& session)
       : session_(session),
-        pages_(session.settings.msg_size),
+        memory_(session.settings.msg_size),
         payloads_(session, meter),
         connection_(open_connection(session)) {}
 
@@ -66,8 +66,8 @@ class ConnectionLane final : public Lane {
 
  private:
   const Session& session_;
-  Pages pages_;
-  Bytes message_ = pages_.bytes();
+  PlainMemory memory_;
+  Bytes message_ = memory_.bytes();
   Payloads payloads_;
   Connection connection_;
 };

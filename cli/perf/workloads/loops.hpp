@@ -38,6 +38,27 @@ void echo(P& pipe, Meter& meter) {
   }
 }
 
+/// Times operations that are over when they return, and that count themselves. Here reading the clock cannot
+/// be hidden, so quick operations are timed only as often as keeps its cost under 1%.
+template <class Operation>
+void time_each(Meter& meter, Operation operation) {
+  Duration reading = Duration::max();
+  for (int i = 0; i < 32; ++i) {
+    const Clock::time_point before = Clock::now();
+    reading = std::min(reading, Clock::now() - before);
+  }
+  for (Duration typical{}; meter.sending();) {
+    const Clock::time_point start = Clock::now();
+    if (!operation()) return;
+    const Duration taken = std::max(Clock::now() - start - reading, Duration(1));
+    meter.time(taken);
+    typical = typical == Duration() ? taken : std::min(taken, typical + typical / 8 + Duration(1));
+    for (auto untimed = std::min<std::int64_t>(200 * reading / typical, 1000); untimed > 0; --untimed) {
+      if (!operation()) return;
+    }
+  }
+}
+
 /// Counts small messages a few at a time, which keeps the counter's stores out of their way.
 template <class Step>
 void repeat(Meter& meter, Counter counter, std::uint64_t message_size, Step step) {
