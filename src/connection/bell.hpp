@@ -29,7 +29,7 @@ class Bell {
 
   /// Any thread, after it has published what the waiter is looking for.
   void ring() { ring(sleeper | event_loop | observer); }
-  void ring(unsigned audience);
+  [[gnu::noinline]] void ring(unsigned audience);
   void arm(Audience audience);
 
   /// Ends a call that did not answer would_block. What it left unread may no longer show in the link's

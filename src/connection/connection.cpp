@@ -12,10 +12,15 @@ using core::Status;
 using Framing = core::Sender::Framing;
 using Handle = std::unique_ptr<Session>;
 
-[[gnu::noinline]] Result<void> send_list(const Handle& session, std::span<const ConstBytes> parts,
-                                         Framing framing, Deadline deadline, More hold) {
+Result<void> send_list(const Handle& session, std::span<const ConstBytes> parts, Framing framing,
+                       Deadline deadline, More hold) {
   return on(session, &Session::sender,
             [&](auto& sender) { return sender.send(parts, framing, deadline, hold == more); });
+}
+
+[[gnu::noinline]] Result<void> send_one(const Handle& session, ConstBytes bytes, Framing framing,
+                                        Deadline deadline, More hold) {
+  return send_list(session, {&bytes, 1}, framing, deadline, hold);
 }
 
 [[gnu::always_inline]] inline bool send_small(const Handle& session, ConstBytes message, More hold) {
@@ -43,18 +48,18 @@ Connection::~Connection() {
   core::dispose(session_);
 }
 
-Result<void> Connection::send(ConstBytes message, Deadline deadline, More hold) {
+[[gnu::flatten]] Result<void> Connection::send(ConstBytes message, Deadline deadline, More hold) {
   if (send_small(session_, message, hold)) return {};
-  return send_list(session_, {&message, 1}, Framing::message, deadline, hold);
+  return send_one(session_, message, Framing::message, deadline, hold);
 }
 
 Result<void> Connection::send(std::span<const ConstBytes> parts, Deadline deadline, More hold) {
   return send_list(session_, parts, Framing::message, deadline, hold);
 }
 
-Result<void> Connection::write(ConstBytes bytes, Deadline deadline, More hold) {
+[[gnu::flatten]] Result<void> Connection::write(ConstBytes bytes, Deadline deadline, More hold) {
   if (!bytes.empty() && send_small(session_, bytes, hold)) return {};
-  return send_list(session_, {&bytes, 1}, Framing::stream, deadline, hold);
+  return send_one(session_, bytes, Framing::stream, deadline, hold);
 }
 
 Result<void> Connection::write(std::span<const ConstBytes> parts, Deadline deadline, More hold) {
@@ -86,7 +91,7 @@ Result<void> Connection::half_close() {
   return on(session_, &Session::sender, [](auto& sender) { return sender.half_close(); });
 }
 
-Result<std::size_t> Connection::receive(Bytes buffer, Deadline deadline) {
+[[gnu::flatten]] Result<std::size_t> Connection::receive(Bytes buffer, Deadline deadline) {
   return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.receive(buffer, deadline); });
 }
 
@@ -111,7 +116,7 @@ Result<void> Connection::discard(Deadline deadline) {
   return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.discard(deadline); });
 }
 
-Result<std::size_t> Connection::read(Bytes buffer, Deadline deadline) {
+[[gnu::flatten]] Result<std::size_t> Connection::read(Bytes buffer, Deadline deadline) {
   return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.read(buffer, deadline); });
 }
 

@@ -17,7 +17,7 @@ bool is_ours(const Object& object) {
 
 /// Why a call on a handle whose object is absent, closed or inherited cannot go ahead.
 template <class Object>
-[[gnu::cold]] Error unusable(const Object& object, std::string_view noun) {
+[[gnu::cold, gnu::noinline]] Error unusable(const Object& object, std::string_view noun) {
   const bool inherited = object != nullptr && object->inherited();
   return {Errc::closed, "the " + std::string(noun) +
                             (inherited ? " was made before fork and belongs to the parent process"

@@ -20,17 +20,27 @@ class alignas(64) Receiver final : public Side {
 
   Result<std::size_t> receive(Bytes buffer, Deadline deadline) {
     std::size_t size = 0;
-    const Quick quick = take_small(buffer, size);
+    const Quick quick = await_small(buffer, size, deadline);
     if (quick != Quick::taken) return receive_after(quick, buffer, deadline);
     bell.settle();
     return size;
+  }
+  Result<std::size_t> read(Bytes buffer, Deadline deadline) {
+    std::size_t filled = 0;
+    const Quick quick = buffer.empty() ? Quick::other : await_small(buffer, filled, deadline);
+    if (filled == 0) return read_after(quick, buffer, deadline);
+    for (std::size_t size = 1; size > 0 && filled < buffer.size() && inlet_.more_in_hand(); filled += size) {
+      size = 0;
+      take_small(buffer.after(filled), size);
+    }
+    bell.settle();
+    return filled;
   }
   Result<std::size_t> receive(std::span<const Bytes> list, Deadline deadline);
   Result<std::vector<std::byte>> receive_vector(Deadline deadline);
   Result<Incoming> next(Deadline deadline);
   Result<Piece> receive_some(Bytes buffer, Deadline deadline);
   Result<void> discard(Deadline deadline);
-  Result<std::size_t> read(Bytes buffer, Deadline deadline);
   Result<std::size_t> read(std::span<const Bytes> list, Deadline deadline);
   Result<Piece> peek(Deadline deadline);
   Result<void> consume(std::size_t count);
@@ -56,8 +66,8 @@ class alignas(64) Receiver final : public Side {
   enum class Unfinished : std::uint8_t { none, receive, landing, vector, discard };
   enum class Quick : std::uint8_t { taken, empty, other };
 
-  /// The common case: a whole message that fits. It is also all that a spinning receive does.
-  Quick take_small(Bytes buffer, std::size_t& size) {
+  /// The common case: a whole message that fits.
+  [[gnu::always_inline]] Quick take_small(Bytes buffer, std::size_t& size) {
     if (in_message_ || status_.has(stopped)) return Quick::other;
     const link::Record record = inlet_.peek({});
     if (record.mark != link::Mark::whole || record.size > std::min(buffer.size(), max_message_)) {
@@ -71,7 +81,17 @@ class alignas(64) Receiver final : public Side {
     messages_.add();
     return Quick::taken;
   }
-  Result<std::size_t> receive_after(Quick quick, Bytes buffer, Deadline deadline);
+  /// A busy peer answers within these polls, and then there is nothing to undo on the way out.
+  [[gnu::always_inline]] Quick await_small(Bytes buffer, std::size_t& size, Deadline deadline) {
+    for (unsigned polls = 0;; ++polls) {
+      const Quick quick = take_small(buffer, size);
+      if (quick == Quick::empty && deadline.waits() && polls < 32 && waiter_.spin()) continue;
+      if (quick == Quick::taken && polls > 0) waiter_.finish();
+      return quick;
+    }
+  }
+  [[gnu::noinline]] Result<std::size_t> receive_after(Quick quick, Bytes buffer, Deadline deadline);
+  [[gnu::noinline]] Result<std::size_t> read_after(Quick quick, Bytes buffer, Deadline deadline);
 
   class Filling;
   Result<Step> open(Bytes destination);

@@ -49,9 +49,9 @@ class RemoteMemory {
     bytes_at_once_.add(call.local.size());
     return true;
   }
-  Result<std::uint64_t> perform(const Call& call, Deadline deadline);
+  [[gnu::noinline]] Result<std::uint64_t> perform(const Call& call, Deadline deadline);
   Result<void> perform(link::Verb verb, std::span<const Block> batch, Deadline deadline);
-  Result<void> start(const Call& call, std::uint64_t tag);
+  [[gnu::noinline]] Result<void> start(const Call& call, std::uint64_t tag);
   Result<void> start(link::Verb verb, std::span<const Block> batch, std::uint64_t tag);
 
   std::uint64_t operations() const { return operations_at_once_.get() + operations_.get(); }

@@ -5,7 +5,7 @@
 namespace hawser::core {
 
 Side::Side(Session& session, link::Party party)
-    : session_(session), control_(session.control), party_(party), waiter_(session.settings().spin) {}
+    : session_(session), waiter_(session.settings().spin), control_(session.control), party_(party) {}
 
 void Side::arm_source() { session_.link().arm(party_); }
 

@@ -33,6 +33,7 @@ class Side : public Waitable {
   ~Side() = default;
 
   Session& session_;
+  Waiter waiter_;
 
  private:
   using Clock = Deadline::Clock;
@@ -86,7 +87,6 @@ class Side : public Waitable {
 
   Control& control_;
   link::Party party_;
-  Waiter waiter_;
   os::Counter sleeps_;
   std::atomic<bool> in_use_{false};
 };

@@ -5,18 +5,20 @@
 
 namespace hawser::os {
 
+template <std::size_t width>
+[[gnu::always_inline]] inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t size) {
+  std::memcpy(to, from, width);
+  std::memcpy(to + size - width, from + size - width, width);
+}
+
 /// A memcpy that makes no call for the sizes at which the call would be most of the cost.
-inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
-  const auto both_ends = [&]<std::size_t width>() {
-    std::memcpy(to, from, width);
-    std::memcpy(to + size - width, from + size - width, width);
-  };
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   if (size >= 8 && size <= 16) {
-    both_ends.operator()<8>();
+    copy_both_ends<8>(to, from, size);
   } else if (size > 16 && size <= 32) {
-    both_ends.operator()<16>();
+    copy_both_ends<16>(to, from, size);
   } else if (size > 32 && size <= 64) {
-    both_ends.operator()<32>();
+    copy_both_ends<32>(to, from, size);
   } else if (size != 0) {
     std::memcpy(to, from, size);
   }

@@ -8,7 +8,9 @@ namespace hawser::os {
 /// A count that one thread at a time raises and any thread reads, at the cost of a plain integer.
 class Counter {
  public:
-  void add(std::uint64_t amount = 1) noexcept { value_.store(get() + amount, std::memory_order_relaxed); }
+  [[gnu::always_inline]] void add(std::uint64_t amount = 1) noexcept {
+    value_.store(get() + amount, std::memory_order_relaxed);
+  }
   std::uint64_t get() const noexcept { return value_.load(std::memory_order_relaxed); }
 
  private:

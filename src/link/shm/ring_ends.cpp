@@ -11,6 +11,15 @@ std::atomic_ref<std::uint64_t> header_at(std::byte* bytes, const ring::Cursor& c
   return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(bytes + cursor.offset()));
 }
 
+void prefetch_for_writing(const std::byte* line) {
+#if defined(__x86_64__)
+  // The builtin gives a plain prefetch unless the whole program is built for a newer processor.
+  asm volatile("prefetchw %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 }  // namespace
 
 RingOutlet::RingOutlet(const Ring& ring, const Doorbell& doorbell, Party reader)
@@ -48,6 +57,17 @@ void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
   // The processor's half of this fence is run by a reader that has said `unfenced`: see RingInlet::arm.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   if (signals_.reader.load(std::memory_order_relaxed) != Signals::unfenced && !more) announce();
+  if (used <= 256) claim_ahead(used);
+}
+
+// Stores complete in order, so each line that must first be taken from the reader stalls all that follow.
+// Asking for lines early lets those waits overlap, which doubles the rate of small messages.
+[[gnu::always_inline]] inline void RingOutlet::claim_ahead(std::size_t size) const {
+  constexpr std::size_t distance = 512;
+  if (!writer_.fits(2 * distance)) return;
+  std::size_t offset = writer_.offset() + distance;
+  if (offset >= writer_.capacity()) offset -= writer_.capacity();
+  for (std::size_t line = 0; line <= size; line += 64) prefetch_for_writing(bytes_ + offset + line);
 }
 
 void RingOutlet::end() { commit(0, Mark::end, false); }

@@ -23,6 +23,7 @@ class alignas(64) RingOutlet final : public Outlet {
 
  private:
   std::byte* reserve_after_credit(std::size_t size);
+  void claim_ahead(std::size_t size) const;
 
   ring::Writer writer_;
   std::byte* bytes_;
