@@ -1,6 +1,8 @@
-// Each test runs in a process with a network namespace of its own, whose loopback link it can cut.
+// A test with a stopped peer runs in a process with a network namespace of its own, whose loopback link it
+// can cut.
 
 #include <gtest/gtest.h>
+#include <linux/filter.h>
 #include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -109,6 +111,21 @@ TEST(KeepaliveDeathTest, BearsAStoppedPeerWithAFullSocketUntilTheLinkIsCut) {
     set_loopback(false);
     peer.expect_reset_within(keepalive + 1s);  // The peer's keepalives cannot be less than 1 s apart.
   });
+}
+
+TEST(Keepalive, ReportsALinkThatIsCutOnlyTowardsThePeer) {
+  auto listener = listen("127.0.0.1:0", options).value();
+  const auto peer_socket = connect_to(listener.local_address());
+  auto peer = adopt(dup(peer_socket.get()), Role::client, {.transports = Transport::tcp}).value();
+  auto connection = listener.accept(10s).value();
+
+  sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
+  const sock_fprog filter{1, &drop_all};
+  ASSERT_EQ(setsockopt(peer_socket.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter), 0);
+  peer.send("repeated by its kernel, which hears no acknowledgement").value();
+  connection.discard(10s).value();
+  EXPECT_TRUE(connection.receive_vector(keepalive).is(Errc::connection_reset));
+  peer.abort();
 }
 
 }  // namespace

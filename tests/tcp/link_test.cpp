@@ -84,7 +84,7 @@ TEST_P(BadFrames, FailTheLinkAfterWhatCameBefore) {
   End end(std::move(near), small);
   const std::array frames{record(0, Mark::whole), GetParam().frame, record(0, Mark::whole)};
   write_by_hand(bytes_of(frames));
-  ASSERT_TRUE(eventually([&] { return end.link->arm(Party::control), !end.outcome; }));
+  ASSERT_TRUE(eventually([&] { return end.link->arm(Party::sender), !end.outcome; }));
   EXPECT_EQ(end.outcome.error(), Errc::protocol);
   EXPECT_NE(end.outcome.error().message().find(GetParam().complaint), std::string::npos);
   ASSERT_TRUE(end.link->inlet(Lane::data).peek({}));
@@ -131,7 +131,7 @@ TEST_F(TcpLink, FramesMayArriveCutAnywhere) {
     rest = rest.after(count);
     // Rarely enough in the second half that the queue spans several chunks.
     if (random() % (rest.size() > wire.size() / 2 ? 3 : 300) != 0) {
-      end.link->arm(Party::control);
+      end.link->arm(Party::sender);
     } else {
       end.take_what_is_there(Lane::data, received.data, random() % 2 == 0 ? Bytes(destination) : Bytes());
     }
@@ -169,7 +169,7 @@ std::size_t most_in_one_turn(End& sender, End& receiver) {
     do {
       sent += sender.pour_all_that_fits(Lane::data, ConstBytes(bytes).after(sent));
       EXPECT_TRUE(
-          eventually([&] { return receiver.link->arm(Party::control), sender.link->delivered(Lane::data); }));
+          eventually([&] { return receiver.link->arm(Party::sender), sender.link->delivered(Lane::data); }));
     } while (sender.link->outlet(Lane::data).reserve(1) != nullptr);
     std::vector<std::byte> received;
     receiver.take_what_is_there(Lane::data, received);
@@ -198,7 +198,18 @@ TEST_F(TcpLink, OnlyAReceiptProvesDeliveryThroughAProxy) {
   std::this_thread::sleep_for(300ms);  // Longer than a kernel delays its acknowledgement.
   EXPECT_FALSE(sender.link->delivered(Lane::data));
   EXPECT_TRUE(
-      eventually([&] { return receiver.link->arm(Party::control), sender.link->delivered(Lane::data); }));
+      eventually([&] { return receiver.link->arm(Party::sender), sender.link->delivered(Lane::data); }));
+}
+
+TEST_F(TcpLink, DeliveryOfOneLaneDoesNotWaitForTheOther) {
+  End sender(std::move(near), small, false), receiver(std::move(far), small, false);
+  ASSERT_EQ(sender.pour_all_that_fits(Lane::data, "hello"), 5);
+  EXPECT_FALSE(sender.link->delivered(Lane::data));
+  ASSERT_TRUE(eventually([&] { return static_cast<bool>(receiver.link->inlet(Lane::data).peek({})); }));
+  receiver.link->arm(Party::sender);
+  ASSERT_EQ(sender.pour_all_that_fits(Lane::control, "later"), 5);
+  EXPECT_TRUE(eventually([&] { return sender.link->delivered(Lane::data); }));
+  EXPECT_FALSE(sender.link->delivered(Lane::control));
 }
 
 TEST_F(TcpLink, DeliveredBytesOutliveTheSenderThoughCreditMeetsAReset) {

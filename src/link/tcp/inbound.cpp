@@ -37,7 +37,10 @@ Record Inbound::peek(Lane lane, Bytes destination) {
     more = read(lane, destination);
     if (state.lent.record || lend_from_queue(state)) break;
   }
-  if (!state.lent.record) state.window.note_reader_starved();
+  if (!state.lent.record) {
+    state.window.note_reader_starved();
+    state.caught_up = true;
+  }
   spread_news(lane);
   return state.lent.record;
 }
@@ -78,7 +81,7 @@ bool Inbound::lend_from_queue(LaneState& lane) {
 // Anyone else would have to copy it through the queue.
 bool Inbound::left_to_its_reader(std::optional<Lane> reader) const {
   return payload_left_ >= least_large && reader != frame_.lane && !outbound_.broken() &&
-         Clock::now() - lanes_[frame_.lane].read_directly < reader_absence;
+         Clock::now() - lanes_[frame_.lane].reader_seen < reader_absence;
 }
 
 // One system call: the rest of the current record goes straight to its place, and what follows to staging.
@@ -109,7 +112,7 @@ bool Inbound::read(std::optional<Lane> reader, Bytes destination) {
     LaneState& lane = lanes_[frame_.lane];
     lane.lent = {{place.data(), static_cast<std::uint32_t>(placed), mark()}, placed + advance(placed)};
     lane.lent_from_queue = false;
-    lane.read_directly = Clock::now();
+    lane.reader_seen = Clock::now();
   } else if (placed > 0) {
     queued(placed);
   }
@@ -166,6 +169,11 @@ void Inbound::begin_record() {
   if (!lane.window.admit(ring::footprint(frame_.value))) return reject("more than the window holds");
   payload_left_ = frame_.value;
   expect_large_ = divisible(mark()) && payload_left_ >= least_large;
+  if (expect_large_ && frame_.lane == Lane::control && std::exchange(lane.caught_up, false)) {
+    // Unlike the program, the control lane's reader comes as soon as it is told.
+    lane.reader_seen = Clock::now();
+    news_.records.control = true;
+  }
   if (payload_left_ > 0) return;
   lane.queue.room(0, mark());
   queued(0);

@@ -38,7 +38,8 @@ class Inbound {
     RecordQueue queue;
     RecordQueue::Entry lent;
     bool lent_from_queue = false;
-    Clock::time_point read_directly;
+    bool caught_up = true;          // Its reader found nothing, and no large record has begun since.
+    Clock::time_point reader_seen;  // When it last took part of a large record, or was called to one.
   };
 
   /// What a read has found that somebody must hear of.

@@ -17,7 +17,10 @@ class Liveness {
   /// True if there has been a sign of life since the last call, or none could be expected.
   bool alive(const Socket::Activity& activity) {
     const auto now = Clock::now();
-    if (std::exchange(segments_, activity.segments_received) != activity.segments_received) {
+    const Socket::Activity before = std::exchange(seen_, activity);
+    // The peer's data proves nothing: it goes on arriving when only our direction is cut.
+    if (activity.bytes_acknowledged != before.bytes_acknowledged ||
+        activity.empty_segments_received != before.empty_segments_received) {
       heard_ = now;
       return true;
     }
@@ -31,7 +34,7 @@ class Liveness {
  private:
   Clock::duration keepalive_;
   bool direct_;
-  std::uint32_t segments_ = 0;
+  Socket::Activity seen_;
   Clock::time_point heard_;
 };
 

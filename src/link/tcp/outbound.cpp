@@ -104,17 +104,19 @@ bool Outbound::take_credit(Lane lane, std::size_t credit) {
 
 bool Outbound::take_receipt(std::uint32_t records) {
   const std::lock_guard lock(mutex_);
-  if (records - records_receipted_ > records_ - records_receipted_) return false;
-  records_receipted_ = records;
+  const std::uint32_t news = records - static_cast<std::uint32_t>(records_receipted_);
+  if (news > records_ - records_receipted_) return false;
+  records_receipted_ += news;
   return true;
 }
 
-bool Outbound::delivered(bool direct) {
+bool Outbound::delivered(Lane lane, bool direct) {
   const std::lock_guard lock(mutex_);
   write_held();
-  if (confirm(direct)) return true;
+  if (confirm(lane, direct)) return true;
   // On a direct path too, since the peer's kernel may put off its acknowledgement for 40 ms.
-  if (std::exchange(records_asked_about_, records_) != records_) {
+  if (records_asked_about_ < newest_[lane].number) {
+    records_asked_about_ = records_;
     owed_.sync = true;
     write_held();
   }
@@ -123,18 +125,21 @@ bool Outbound::delivered(bool direct) {
 
 bool Outbound::stop(bool direct) {
   const std::lock_guard lock(mutex_);
-  const bool complete = confirm(direct);
+  const bool data_arrived = confirm(Lane::data, direct);
+  const bool control_arrived = confirm(Lane::control, direct);
   stopped_ = true;
   broken_.store(true, std::memory_order_relaxed);
   held_.store(0, std::memory_order_relaxed);
-  return complete;
+  return data_arrived && control_arrived;
 }
 
-bool Outbound::confirm(bool direct) {
-  if (!acknowledged_ && direct && !stopped_ && written_ >= end_of_records_) {
-    acknowledged_ = socket_.unacknowledged() <= written_ - end_of_records_;
+bool Outbound::confirm(Lane lane, bool direct) {
+  Newest& newest = newest_[lane];
+  if (records_receipted_ >= newest.number) return true;
+  if (!newest.arrived && direct && !stopped_ && written_ >= newest.end) {
+    newest.arrived = socket_.unacknowledged() <= written_ - newest.end;
   }
-  return acknowledged_ || records_receipted_ == records_;
+  return newest.arrived;
 }
 
 void Outbound::append(ConstBytes bytes) {
@@ -158,22 +163,18 @@ void Outbound::append_owed() {
   owed_ = {};
 }
 
+// Comes once the record is written or held.
 void Outbound::count_record(Lane lane, std::size_t size) {
   credit_[lane].fetch_sub(ring::footprint(size), std::memory_order_relaxed);
   told_starved_[lane] = false;
-  acknowledged_ = false;
-  ++records_;
+  newest_[lane] = {++records_, broken() ? UINT64_MAX : written_ + held(), false};
 }
 
 void Outbound::buffer_record(Lane lane, ConstBytes record, Mark mark, bool more) {
-  count_record(lane, record.size());
-  if (broken()) {
-    end_of_records_ = UINT64_MAX;
-    return;
-  }
+  if (broken()) return count_record(lane, record.size());
   append(record_frame(lane, record.size(), mark));
   append(record);
-  end_of_records_ = written_ + held();
+  count_record(lane, record.size());
   if (blocked_) return;
   if (held() >= most_merged) return write_held();
   if (more) return;
@@ -210,7 +211,6 @@ std::size_t Outbound::write_records(Lane lane, ConstBytes bytes, Mark mark) {
     }
     count_record(lane, frame.value);
     taken += frame.value;
-    end_of_records_ = written_ + held();
   }
   if (held() == 0) {
     write_held();  // What was owed and found no room.

@@ -48,9 +48,9 @@ class Outbound {
   [[nodiscard]] bool take_credit(Lane lane, std::size_t credit);
   [[nodiscard]] bool take_receipt(std::uint32_t records);
 
-  /// Whether the peer has every record; if that is not known, it asks. `direct` says that the socket's other
-  /// end is the peer's own, so that the kernel's acknowledgement will do.
-  bool delivered(bool direct);
+  /// Whether the peer has every record of the lane; if that is not known, it asks. `direct` says that the
+  /// socket's other end is the peer's own, so that the kernel's acknowledgement will do.
+  bool delivered(Lane lane, bool direct);
   /// Writes nothing from here on. True if every record was delivered.
   bool stop(bool direct);
 
@@ -63,6 +63,13 @@ class Outbound {
     PerLane<bool> starved{};
     bool sync = false;
     std::optional<std::uint32_t> receipt;
+  };
+
+  /// A lane's last record.
+  struct Newest {
+    std::uint64_t number = 0;  ///< In the same count as `records_`.
+    std::uint64_t end = 0;     ///< In the same count as `written_`.
+    bool arrived = true;
   };
 
   std::size_t credit(Lane lane) const { return credit_[lane].load(std::memory_order_relaxed); }
@@ -82,7 +89,7 @@ class Outbound {
   std::size_t write(std::span<iovec> parts);
   void write_held();
   void set_blocked(bool blocked);
-  bool confirm(bool direct);
+  bool confirm(Lane lane, bool direct);
 
   void on_service_thread();
 
@@ -107,11 +114,10 @@ class Outbound {
   bool timer_set_ = false;
   bool stopped_ = false;
   std::uint64_t written_ = 0;
-  std::uint64_t end_of_records_ = 0;  // In the same count as `written_`.
-  std::uint32_t records_ = 0;
-  std::uint32_t records_asked_about_ = 0;
-  std::uint32_t records_receipted_ = 0;
-  bool acknowledged_ = true;  // The peer's kernel is known to have every record.
+  std::uint64_t records_ = 0;
+  std::uint64_t records_asked_about_ = 0;
+  std::uint64_t records_receipted_ = 0;
+  PerLane<Newest> newest_;
 
   service::Task task_{[this] { on_service_thread(); }};  // Last, so that it stops first.
 };

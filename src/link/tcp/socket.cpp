@@ -62,7 +62,8 @@ Socket::Activity Socket::activity() const {
   getsockopt(descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size);
   // A kernel that runs out of memory for a window that it has offered drops the data and closes the window.
   const bool closed = size > offsetof(tcp_info, tcpi_snd_wnd) && info.tcpi_snd_wnd == 0;
-  return {.segments_received = info.tcpi_segs_in,
+  return {.bytes_acknowledged = info.tcpi_bytes_acked,
+          .empty_segments_received = info.tcpi_segs_in - info.tcpi_data_segs_in,
           .peer_is_full = closed || (info.tcpi_unacked == 0 && info.tcpi_notsent_bytes > 0),
           .unanswered_probes = info.tcpi_probes};
 }

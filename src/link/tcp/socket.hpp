@@ -14,7 +14,8 @@ namespace hawser::link::tcp {
 class Socket {
  public:
   struct Activity {
-    std::uint32_t segments_received = 0;
+    std::uint64_t bytes_acknowledged = 0;
+    std::uint32_t empty_segments_received = 0;
     bool peer_is_full = false;  ///< Bytes wait for the peer's kernel to open its window.
     unsigned unanswered_probes = 0;
   };

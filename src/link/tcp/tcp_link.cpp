@@ -91,14 +91,14 @@ class TcpLink final : public Link {
 
   void arm(Party party) override {
     outbound_.end_burst();
-    // The receiver's last look empties the socket anyway, and knows where a large record belongs.
-    if (party != Party::receiver) inbound_.take_in();
+    // A reader's last look empties the socket anyway, and knows where a large record belongs.
+    if (party == Party::sender) inbound_.take_in();
   }
 
-  bool delivered(Lane /*lane*/) override {
-    if (outbound_.delivered(terms_.direct)) return true;
+  bool delivered(Lane lane) override {
+    if (outbound_.delivered(lane, terms_.direct)) return true;
     inbound_.take_in();
-    return outbound_.delivered(terms_.direct);
+    return outbound_.delivered(lane, terms_.direct);
   }
 
   bool probe() override {
