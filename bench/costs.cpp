@@ -7,7 +7,6 @@
 
 #include <array>
 #include <fstream>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -38,7 +37,7 @@ using hawser::Connection;
 
 // One thread has both ends, so that the counts are those of the calls and not of waiting. A tracer can count
 // the system calls between the two calls of getppid.
-void small(const Rendezvous& place) {
+void small(Rendezvous& place) {
   constexpr int rounds = 2000;
   auto listener = hawser::listen(place.host + ":0", place.options).value();
   auto client = hawser::connect(listener.local_address().to_string(), place.options).value();
@@ -154,10 +153,6 @@ void more(Rendezvous& place) {
 }  // namespace
 
 int main(int count, char** words) {
-  const std::map<std::string, std::function<void(Rendezvous&)>> commands{
-      {"small", small}, {"resident", resident}, {"connections", connections}, {"more", more}};
-  if (count != 4 || !commands.contains(words[1]))
-    return std::fputs("usage: COMMAND TRANSPORT HOST\n", stderr), 2;
-  Rendezvous place(words[2], words[3]);
-  commands.at(words[1])(place);
+  return bench::run_command(
+      count, words, {{"small", small}, {"resident", resident}, {"connections", connections}, {"more", more}});
 }

@@ -86,7 +86,7 @@ class Programs:
         self.host = rdma_address or "127.0.0.1"
         # An emulated device needs longer to move enough messages.
         self.seconds = 1.0 if rdma_address else SECONDS
-        self.ucx_iterations: dict[tuple[str, int], int] = {}
+        self.ucx_rates: dict[tuple[str, int], float] = {}
 
     def hawser(self, transport: str, test: str, size: int) -> Figures:
         options = words("--transport", transport, "-t", self.seconds, "-m", size)
@@ -128,17 +128,20 @@ class Programs:
         return path
 
     def ucx(self, test: str, size: int) -> Figures:
-        """ucx_perftest takes a count and no time, so a first run finds the count."""
+        """ucx_perftest takes a count and no time, so the best rate so far sets it."""
         key = test, size
-        if key not in self.ucx_iterations:
-            trial = self.run_ucx(test, size, max(4, min(100_000, (64 << 20) // size)))
-            self.ucx_iterations[key] = max(8, int(trial["msg_per_sec"] * self.seconds))
-        return self.run_ucx(test, size, self.ucx_iterations[key])
+        if key not in self.ucx_rates:
+            trial = self.run_ucx(test, size, max(4, min(500_000, (256 << 20) // size)))
+            self.ucx_rates[key] = trial["msg_per_sec"]
+        count = max(8, int(self.ucx_rates[key] * self.seconds))
+        figures = self.run_ucx(test, size, count)
+        self.ucx_rates[key] = max(self.ucx_rates[key], figures["msg_per_sec"])
+        return figures
 
     def run_ucx(self, test: str, size: int, iterations: int) -> Figures:
         port = free_port()
         program = "env", "UCX_TLS=sm,self", self.ucx_perftest, "-p", port
-        options = words("-t", test, "-s", size, "-n", iterations, "-v", "-f")
+        options = words("-t", *test.split(), "-s", size, "-n", iterations, "-v", "-f")
         options += words("-w", max(2, iterations // 10))
         if test.startswith("ucp_am"):
             options.append("-y")  # The receiver copies each message out, as ours does.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -45,5 +46,17 @@ class Rendezvous {
   std::optional<hawser::Listener> listener_;
   std::uint16_t port_ = 0;
 };
+
+/// The `main` of a program whose arguments are COMMAND TRANSPORT HOST.
+inline int run_command(int count, char** words,
+                       const std::map<std::string, void (*)(Rendezvous&)>& commands) {
+  if (count != 4 || !commands.contains(words[1])) {
+    std::fputs("usage: COMMAND TRANSPORT HOST\n", stderr);
+    return 2;
+  }
+  Rendezvous place(words[2], words[3]);
+  commands.at(words[1])(place);
+  return 0;
+}
 
 }  // namespace bench

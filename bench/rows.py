@@ -55,9 +55,7 @@ def perf_row(
 ) -> Row:
     figure = LATENCY if test.endswith("_lat") else RATE if size <= 64 else BANDWIDTH
     name = f"{transport}-{test}-{label(size)}"
-    return Row(
-        name, figure, partial(run.hawser, transport, test, size), peers, **target
-    )
+    return Row(name, figure, partial(run.hawser, transport, test, size), peers, **target)
 
 
 def shared_memory(run: Programs) -> list[Row]:
@@ -104,6 +102,36 @@ def rdma(run: Programs) -> list[Row]:
     ]
 
 
+def bulk(run: Programs) -> list[Row]:
+    shm = partial(perf_row, run, "shm")
+    messages = "tag_bw", "ucp_am_bw"
+    device: dict[str, Measure] = {"ib_write_bw": partial(run.ib_write_bw, MIB)}
+    socket: dict[str, Measure] = {"blocking socket": partial(run.plain_socket, "bw", MIB, "sleep")}
+    rows = [
+        shm("bulk_bw", MIB, ucx(run, MIB, *messages), at_least=3),
+        shm("bulk_bw", 64 * MIB, ucx(run, 64 * MIB, *messages), at_least=2),
+        shm("put_lat", 8, ucx(run, 8, "ucp_put_lat"), at_most=1),
+        shm("get_lat", 8, ucx(run, 8, "ucp_get"), at_most=1),
+        shm("atomic_mr", 8, ucx(run, 8, "ucp_fadd")),
+    ]
+    for size in 8, MIB:
+        rows.append(shm("put_bw", size, ucx(run, size, "ucp_put_bw"), at_least=1))
+        gets = ucx(run, size, "ucp_get", "ucp_get -O 64")
+        rows.append(shm("get_bw", size, gets, at_least=1))
+    for test in "bulk_bw", "put_bw":
+        rows.append(perf_row(run, "rdma", test, MIB, device, at_least=0.95))
+    for test in "bulk_bw", "put_bw", "get_bw":
+        rows.append(perf_row(run, "tcp", test, MIB, socket))
+
+    own = partial(run.own, "remote")
+    for transport in "shm", "rdma":
+        batch = partial(own, "batch", transport)
+        whole: dict[str, Measure] = {"one get": partial(own, "whole", transport)}
+        rows.append(Row(f"{transport}-batch", BANDWIDTH, batch, whole, at_least=0.8))
+    copied = partial(own, "copied", "rdma")
+    return rows + [Row("rdma-copied", "bytes_copied", copied, at_most=0)]
+
+
 def costs(run: Programs) -> list[Row]:
     def per_message(name: str, count: str, measure: Measure, at_most: float) -> Row:
         def divided() -> Figures:
@@ -130,4 +158,4 @@ def costs(run: Programs) -> list[Row]:
 
 
 def all_rows(run: Programs) -> list[Row]:
-    return shared_memory(run) + tcp(run) + rdma(run) + costs(run)
+    return shared_memory(run) + tcp(run) + rdma(run) + bulk(run) + costs(run)

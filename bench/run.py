@@ -75,9 +75,7 @@ def measure_all(rows: list[Row], pairs: int) -> bool:
 
 
 def measure_in_guest(rows: list[Row], build: Path, pairs: int) -> bool:
-    print(
-        "\nSoft-RoCE in an EMULATED guest: these are not hardware figures.", flush=True
-    )
+    print("\nSoft-RoCE in an EMULATED guest: these are not hardware figures.", flush=True)
     command = ["python3", "-B", str(ROOT / "bench/run.py"), f"--build={build}"]
     command += [f"--pairs={pairs}", f"--rdma-address={GUEST_ADDRESS}"]
     command += [row.name for row in rows]
@@ -92,9 +90,7 @@ def main() -> int:
     add("--list", action="store_true", help="name the rows and measure nothing")
     add("--pairs", type=int, default=9, help="runs of each side (default 9)")
     add("--build", type=Path, default=ROOT / "build", help="the build folder")
-    add(
-        "--rdma-address", help="use the RDMA device with this IPv4 address, not a guest"
-    )
+    add("--rdma-address", help="use the RDMA device with this IPv4 address, not a guest")
     options = parser.parse_args()
     if options.pairs < 1:
         parser.error("--pairs must be at least 1")
