@@ -16,6 +16,7 @@ from pathlib import Path
 Figures = dict[str, float]
 SECONDS = 0.25
 UCX_VERSION = "1.22"
+UCX_TRANSPORTS = ["sm,self", "posix,self"]
 
 
 class Unavailable(Exception):
@@ -86,7 +87,7 @@ class Programs:
         self.host = rdma_address or "127.0.0.1"
         # An emulated device needs longer to move enough messages.
         self.seconds = 1.0 if rdma_address else SECONDS
-        self.ucx_rates: dict[tuple[str, int], float] = {}
+        self.ucx_plans: dict[tuple[str, int], tuple[str, int]] = {}
 
     def hawser(self, transport: str, test: str, size: int) -> Figures:
         options = words("--transport", transport, "-t", self.seconds, "-m", size)
@@ -128,21 +129,24 @@ class Programs:
         return path
 
     def ucx(self, test: str, size: int) -> Figures:
-        """ucx_perftest takes a count and no time, so the best rate so far sets it."""
-        key = test, size
-        if key not in self.ucx_rates:
-            trial = self.run_ucx(test, size, max(4, min(500_000, (256 << 20) // size)))
-            self.ucx_rates[key] = trial["msg_per_sec"]
-        count = max(8, int(self.ucx_rates[key] * self.seconds))
-        figures = self.run_ucx(test, size, count)
-        self.ucx_rates[key] = max(self.ucx_rates[key], figures["msg_per_sec"])
-        return figures
+        if (test, size) not in self.ucx_plans:
+            self.ucx_plans[test, size] = self.plan_ucx(test, size)
+        return self.run_ucx(test, size, *self.ucx_plans[test, size])
 
-    def run_ucx(self, test: str, size: int, iterations: int) -> Figures:
+    def plan_ucx(self, test: str, size: int) -> tuple[str, int]:
+        """Trials find its faster transports, and the count that fills the time."""
+        count = max(8, min(1_000_000, (512 << 20) // size))
+        rate, transports = max(
+            (self.run_ucx(test, size, transports, count)["msg_per_sec"], transports)
+            for transports in UCX_TRANSPORTS * 2
+        )
+        return transports, max(8, int(rate * self.seconds))
+
+    def run_ucx(self, test: str, size: int, transports: str, count: int) -> Figures:
         port = free_port()
-        program = "env", "UCX_TLS=sm,self", self.ucx_perftest, "-p", port
-        options = words("-t", *test.split(), "-s", size, "-n", iterations, "-v", "-f")
-        options += words("-w", max(2, iterations // 10))
+        program = "env", f"UCX_TLS={transports}", self.ucx_perftest, "-p", port
+        options = words("-t", *test.split(), "-s", size, "-n", count, "-v", "-f")
+        options += words("-w", max(2, count // 10))
         if test.startswith("ucp_am"):
             options.append("-y")  # The receiver copies each message out, as ours does.
         with serving(*program):
