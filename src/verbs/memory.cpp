@@ -92,6 +92,8 @@ SendRequest MemoryWindow::bind(const MemoryRegion& region, std::size_t offset, s
   return request;
 }
 
+void MemoryWindow::release_region() noexcept { Ownership::state<WindowState>(*this).region = {}; }
+
 RemoteAddress MemoryWindow::remote() const noexcept { return Ownership::state<WindowState>(*this).start; }
 
 }  // namespace hawser::verbs

@@ -4,7 +4,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <cstring>
 #include <mutex>
+#include <numeric>
 #include <string>
 #include <thread>
 #include <vector>
@@ -98,6 +100,26 @@ inline std::uint64_t receive_number(Connection& connection) {
   std::uint64_t number = 0;
   connection.receive(bytes_of(number), patience).value();
   return number;
+}
+
+/// Exposes the range at `owner`, and gives the grant with the handle as the peer got it.
+inline std::pair<Grant, RemoteHandle> share(Connection& owner, Connection& peer, const Buffer& range,
+                                            Access access) {
+  Grant grant = owner.expose(range, access).value();
+  owner.send(grant.handle().bytes(), patience).value();
+  return {std::move(grant), RemoteHandle::parse(peer.receive_vector(patience).value()).value()};
+}
+
+/// A Buffer in which each word holds its own index plus `first`.
+inline Buffer numbered(std::size_t size, std::uint64_t first = 1) {
+  Buffer buffer = Buffer::allocate(size).value();
+  std::iota(reinterpret_cast<std::uint64_t*>(buffer.data()),
+            reinterpret_cast<std::uint64_t*>(buffer.data() + size), first);
+  return buffer;
+}
+
+inline bool same(const Buffer& one, const Buffer& other) {
+  return one.size() == other.size() && std::memcmp(one.data(), other.data(), one.size()) == 0;
 }
 
 inline void send_number(Connection& connection, std::uint64_t number) {

@@ -30,6 +30,25 @@ TEST(LockLimit, AWindowThatDoesNotFitShrinks) {
   }));
 }
 
+TEST(LockLimit, BuffersLeaveRoomForNewConnectionsAndAreCopiedBeyondThat) {
+  EXPECT_TRUE(passes_with_lock_limit(4 << 20, [] {
+    Ends ends;
+    std::vector<Buffer> pinned;
+    Result<void> outcome;
+    while (outcome && pinned.size() < 1000)
+      outcome = ends.client.pin(pinned.emplace_back(numbered(16 << 10)));
+    ASSERT_FALSE(outcome);
+    EXPECT_TRUE(mentions(outcome.error().message(), "ulimit -l"));
+    Ends later;
+    const Buffer range = numbered(1 << 20);
+    const Buffer copy = Buffer::allocate(range.size()).value();
+    const auto [grant, handle] = share(later.server, later.client, range, Access::read);
+    later.client.get(handle, 0, copy, patience).value();
+    EXPECT_TRUE(same(copy, range));
+    EXPECT_EQ(later.client.statistics().bytes_relayed, range.size());
+  }));
+}
+
 TEST(LockLimit, WithNoRoomAtAllTcpServesAndTheRemedyIsNamed) {
   EXPECT_TRUE(passes_with_lock_limit(4096, [] {
     const Options options{.transports = Transport::rdma | Transport::tcp};

@@ -1,19 +1,11 @@
 // What only a device that can be paused, unplugged and made to fail can show of the RDMA link.
 
-#include "rdma/ends.hpp"
-#include "simulated/device/control.hpp"
+#include "simulated/fixture.hpp"
 
 namespace hawser::rdma_test {
 namespace {
 
-class SimulatedLink : public testing::Test {
- protected:
-  void TearDown() override {
-    simulated::set_plugged("sim0", true);
-    simulated::set_paused(false);
-    simulated::set_lock_limit(SIZE_MAX);
-  }
-};
+using SimulatedLink = OnSimulatedDevices;
 
 TEST_F(SimulatedLink, TakesTheFastestPort) {
   Ends ends;
@@ -141,7 +133,7 @@ TEST_F(SimulatedLink, APortThatBlinksEndsNothing) {
 TEST_F(SimulatedLink, AnEndPinsUnderAMebibyteAndLeavesNothing) {
   {
     const Ends ends;
-    EXPECT_LT(simulated::pinned_bytes() / 2, 768 << 10);
+    EXPECT_LT(simulated::pinned_bytes() / 2, 896 << 10);
   }
   EXPECT_EQ(simulated::pinned_bytes(), 0);
   EXPECT_TRUE(simulated::queue_pairs().empty());

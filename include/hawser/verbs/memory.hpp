@@ -60,8 +60,11 @@ class MemoryWindow : public Handle<ibv_mw> {
 
   /// The request that opens the window under a new key; `SendRequest::invalidate` closes it, and must have
   /// completed before the next `bind`. The region needs `Access::bind_windows`, and is kept until then.
+  /// Destroy a bound window before its queue pair. On mlx5 a window covers at most 2 GiB.
   SendRequest bind(const MemoryRegion& region, std::size_t offset, std::size_t length,
                    Access access) noexcept;
+  /// Lets go of the region, once the invalidation has completed.
+  void release_region() noexcept;
   /// The start of the window, as of the latest `bind`.
   RemoteAddress remote() const noexcept;
 };

@@ -16,7 +16,7 @@ namespace {
 
 using service::Clock;
 
-constexpr std::size_t max_stale_rejects = 3;
+constexpr std::size_t max_retries = 3;
 constexpr std::size_t max_reason = 400;
 constexpr std::size_t max_reasons_kept = 4;
 
@@ -49,10 +49,13 @@ class ClientSetup final : public Setup {
     if (stage_ == Stage::done || step.number(StepTag::attempt) != attempt_) return;
     if (is_step(step, Step::refusal)) {
       const std::string reason = step.text(StepTag::reason).value_or("").substr(0, max_reason);
-      stale_ = step.number(StepTag::stale) == 1;
+      again_ = step.number(StepTag::again) == 1;
       conclude(Error(Errc::no_transport, "at the peer, " + printable(reason)));
     } else if (is_step(step, Step::answer) && stage_ == Stage::offered) {
       conclude(connect(step));
+    } else if (is_step(step, Step::open)) {
+      server_is_open_ = true;
+      task_.run_soon();
     }
   }
 
@@ -61,7 +64,7 @@ class ClientSetup final : public Setup {
   }
 
  private:
-  enum class Stage { offered, connecting, proving, done };
+  enum class Stage { offered, connecting, opening, proving, done };
 
   // A little before the handshake's own limit, so that the reasons get told.
   Clock::time_point last_expiry() const { return host_.expiry() - std::chrono::milliseconds(20); }
@@ -74,6 +77,7 @@ class ClientSetup final : public Setup {
     end_ = std::move(created);
     end_->inbox->set_reader(&task_);
     stage_ = Stage::offered;
+    server_is_open_ = false;
     // A pairing whose packets vanish must leave time for the others.
     const auto now = Clock::now();
     expiry_ =
@@ -96,7 +100,19 @@ class ClientSetup final : public Setup {
           .start(port, std::chrono::ceil<std::chrono::milliseconds>(expiry_ - Clock::now()));
     }
     HAWSER_TRY(connect_directly(*end_, meeting_.settings));
-    return start_proof();
+    return open_ring();
+  }
+
+  Result<void> open_ring() {
+    stage_ = Stage::opening;
+    task_.run_soon();
+    return end_->open_ring();
+  }
+
+  Result<void> check_rings() {
+    HAWSER_LET(open, end_->ring_is_open());
+    if (!open) task_.run_when_readable(end_->channel.descriptor());
+    return open && server_is_open_ ? start_proof() : Result<void>();
   }
 
   // A fabric may pass the small packets that set a connection up and drop full-size ones. The rings are
@@ -114,14 +130,12 @@ class ClientSetup final : public Setup {
   }
 
   Result<void> check_proof() {
-    if (end_->channel.take_event()) HAWSER_TRY(end_->completions.arm());
-    verbs::Completion outcome{};
-    HAWSER_LET(count, end_->completions.poll({&outcome, 1}));
-    if (count == 0) {
+    HAWSER_LET(outcome, end_->take_completion());
+    if (!outcome) {
       task_.run_when_readable(end_->channel.descriptor());
       return {};
     }
-    HAWSER_TRY(outcome.result());
+    HAWSER_TRY(outcome->result());
     finish();
     os::log("rdma: connected " + end_->pairing.to_string());
     host_.send(make_step(Step::proved, attempt_));
@@ -131,10 +145,11 @@ class ClientSetup final : public Setup {
 
   Result<void> advance() {
     while (const auto event = end_->inbox->take()) {
-      stale_ = Inbox::is_stale_reject(*event);
+      again_ = Inbox::is_stale_reject(*event);
       HAWSER_TRY(dialler_ ? dialler_->handle(*event) : end_->judge(*event));
     }
-    if (stage_ == Stage::connecting && dialler_->established()) HAWSER_TRY(start_proof());
+    if (stage_ == Stage::connecting && dialler_->established()) HAWSER_TRY(open_ring());
+    if (stage_ == Stage::opening) HAWSER_TRY(check_rings());
     if (stage_ == Stage::proving) HAWSER_TRY(check_proof());
     if (stage_ == Stage::done) return {};
     if (Clock::now() < expiry_) {
@@ -152,8 +167,8 @@ class ClientSetup final : public Setup {
   void conclude(const Result<void>& outcome) {
     if (outcome) return;
     finish();
-    if (std::exchange(stale_, false) && stale_pairs_.size() < max_stale_rejects) {
-      stale_pairs_.push_back(end_->queue_pair);
+    if ((std::exchange(again_, false) || end_->window_failed()) && spent_pairs_.size() < max_retries) {
+      spent_pairs_.push_back(end_->queue_pair);
     } else {
       note(outcome.error());
       ++next_;
@@ -184,8 +199,9 @@ class ClientSetup final : public Setup {
   std::uint64_t attempt_ = 0;
   Stage stage_ = Stage::done;
   Clock::time_point expiry_;
-  bool stale_ = false;
-  std::vector<verbs::QueuePair> stale_pairs_;  // Kept, so that the next pair has another number.
+  bool server_is_open_ = false;
+  bool again_ = false;
+  std::vector<verbs::QueuePair> spent_pairs_;  // Kept, so that the next pair has another number.
   std::vector<std::string> reasons_;
 
   // Outlives the inbox that wakes it, and is cancelled before the descriptor that it watches closes.

@@ -31,6 +31,11 @@ class Hub {
     return opened;
   }
 
+  Result<std::shared_ptr<Registrar>> registrar(const std::string& name, const Settings& settings) {
+    HAWSER_TRY(device(name));
+    return devices_[name]->registrars.for_connection(settings);
+  }
+
   Result<verbs::CmChannel> cm_channel() {
     if (!cm_channel_) {
       HAWSER_LET(channel, verbs::CmChannel::create());
@@ -53,6 +58,7 @@ class Hub {
   struct OpenDevice {
     explicit OpenDevice(verbs::Device opened) : device(std::move(opened)) {}
     verbs::Device device;
+    Registrars registrars{device};
     service::Task reader{[this] { get().read_events(*this); }};
   };
 
@@ -123,7 +129,9 @@ class Hub {
 
 Result<std::vector<verbs::Port>> local_ports() { return Hub::get().ports(); }
 
-Result<verbs::Device> shared_device(const std::string& name) { return Hub::get().device(name); }
+Result<std::shared_ptr<Registrar>> registrar_for(const std::string& device, const Settings& settings) {
+  return Hub::get().registrar(device, settings);
+}
 
 Result<verbs::CmChannel> shared_cm_channel() { return Hub::get().cm_channel(); }
 

@@ -9,6 +9,7 @@
 
 #include <hawser/verbs.hpp>
 
+#include "link/rdma/registrar.hpp"
 #include "os/fork.hpp"
 #include "service/task.hpp"
 
@@ -19,7 +20,7 @@ namespace hawser::link::rdma {
 
 /// As of at most a second ago, or the latest event of a port.
 Result<std::vector<verbs::Port>> local_ports();
-Result<verbs::Device> shared_device(const std::string& name);
+Result<std::shared_ptr<Registrar>> registrar_for(const std::string& device, const Settings& settings);
 Result<verbs::CmChannel> shared_cm_channel();
 
 /// Collects the events that concern one end of a link. Any thread may destroy it.

@@ -25,6 +25,8 @@ Result<void> connect_directly(End& end, const Settings& settings) {
                                  .mtu = std::min(end.pairing.local.port.mtu, remote.port.mtu),
                                  .receive_sequence = end.peer.sequence,
                                  .send_sequence = end.sequence,
+                                 .reads_in = end.reads,
+                                 .reads_out = end.reads,
                                  .ack_timeout = ack_timeout});
 }
 

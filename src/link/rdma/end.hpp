@@ -25,34 +25,47 @@ struct Details {
   verbs::RemoteAddress inbound;
   std::uint32_t queue_pair = 0;
   std::uint32_t sequence = 0;  ///< Of its first packet.
+  std::uint8_t reads = 1;      ///< Reads and atomics that may be under way in each direction.
+  std::uint32_t max_message = 0;
 };
 
-/// The device's objects behind one end of a link. Each link has a protection domain of its own, so a peer
-/// that guesses keys reaches nothing else.
+/// The device's objects behind one end of a link.
 struct End {
   static Result<std::unique_ptr<End>> create(const verbs::Port& port, const Pairing& pairing, Windows wanted,
                                              const Settings& settings);
 
   Details details() const;
-  /// Takes the peer's details, and the smaller of each window.
+  /// Takes the peer's details, and the smaller of each window and of the reads.
   void meet(const Details& theirs);
   /// iWARP has no immediate data, so there a notice is a send.
   bool has_immediates() const { return port.fabric != verbs::Fabric::iwarp; }
   /// The failure that an event means, if any.
   Result<void> judge(const Inbox::Event& event) const;
 
+  /// Once connected: lets the peer reach our rings. `ring_is_open` is then asked until it says so.
+  Result<void> open_ring();
+  Result<bool> ring_is_open();
+  /// While setting up: the outcome of the one signalled request, once the channel has announced it.
+  Result<std::optional<verbs::Completion>> take_completion() const;
+  /// After a failure: whether a new end would do without the window that failed this one.
+  bool window_failed() const { return ring_window && registrar->windows_failed; }
+
   verbs::Port port;
   Pairing pairing;
   std::uint32_t depth = 0;  ///< Of each of the two queues.
   std::uint32_t sequence = 0;
+  std::uint8_t reads = 1;
   Details peer;
 
   // The queue pair goes before the memory that it uses.
+  std::shared_ptr<Registrar> registrar;
   Rings rings;
   verbs::CompletionChannel channel;
   verbs::CompletionQueue completions;
   verbs::QueuePair queue_pair;
-  verbs::CmId id;  ///< Empty unless the pairing uses the connection manager.
+  verbs::CmId id;                               ///< Empty unless the pairing uses the connection manager.
+  verbs::MemoryWindow ring_window;              ///< Empty unless the domain is shared through windows.
+  std::optional<verbs::SendRequest> ring_bind;  ///< Until it has completed.
   std::unique_ptr<Inbox> inbox;
 };
 

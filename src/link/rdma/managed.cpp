@@ -24,6 +24,10 @@ Result<void> attach(const End& end) {
 
 std::span<const std::byte> as_bytes(const std::string& token) { return std::as_bytes(std::span(token)); }
 
+verbs::CmParameters parameters(std::uint8_t reads, std::span<const std::byte> token = {}) {
+  return {.private_data = token, .reads_in = reads, .reads_out = reads};
+}
+
 }  // namespace
 
 // On iWARP, destroying an id waits until its request is answered or times out.
@@ -53,12 +57,13 @@ Result<void> Dialler::handle(const Inbox::Event& event) {
 
 Result<void> Dialler::request() {
   if (end_.port.fabric != verbs::Fabric::iwarp)
-    return end_.id.connect({.private_data = as_bytes(meeting_.token)});
+    return end_.id.connect(parameters(end_.reads, as_bytes(meeting_.token)));
   // Soft-iWARP makes its TCP connection within the call, which takes minutes if packets are dropped.
-  return os::start_thread("hawser-iwarp", [id = end_.id, token = meeting_.token, tag = end_.inbox->tag()] {
-    if (const auto asked = id.connect({.private_data = as_bytes(token)}); !asked)
-      Inbox::deliver(tag, asked.error());
-  });
+  return os::start_thread(
+      "hawser-iwarp", [id = end_.id, reads = end_.reads, token = meeting_.token, tag = end_.inbox->tag()] {
+        if (const auto asked = id.connect(parameters(reads, as_bytes(token))); !asked)
+          Inbox::deliver(tag, asked.error());
+      });
 }
 
 Result<std::uint16_t> Answerer::listen() {
@@ -84,7 +89,8 @@ Result<void> Answerer::handle(const Inbox::Event& event) {
   }
   end_.id = asked->request;
   HAWSER_TRY(attach(end_));
-  return end_.id.accept();
+  HAWSER_TRY(end_.id.accept(parameters(end_.reads)));
+  return end_.open_ring();
 }
 
 }  // namespace hawser::link::rdma

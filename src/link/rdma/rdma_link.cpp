@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "link/rdma/lane_ends.hpp"
+#include "link/rdma/rdma_remote.hpp"
 
 namespace hawser::link::rdma {
 namespace {
@@ -39,7 +40,8 @@ class RdmaLink final : public Link {
   Inlet& inlet(Lane lane) override { return inlets_[static_cast<std::size_t>(lane)]; }
   int descriptor() const override { return end_->channel.descriptor(); }
   void arm(Party) override { traffic_.arm(); }
-  bool delivered(Lane /*lane*/) override { return traffic_.delivered(); }
+  bool delivered(Lane lane) override { return traffic_.delivered(lane); }
+  Remote* remote() override { return &remote_; }
 
   bool probe() override {
     const std::uint64_t signs = traffic_.probe();
@@ -53,6 +55,7 @@ class RdmaLink final : public Link {
     std::call_once(shut_, [this] {
       static_cast<void>(end_->id ? end_->id.disconnect() : end_->queue_pair.fail());
       ::send(socket_.get(), "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+      remote_.end();
     });
   }
 
@@ -116,6 +119,7 @@ class RdmaLink final : public Link {
   service::Task socket_watch_{[this] { check_socket(); }};
 
   Traffic traffic_{*end_, events_};
+  RdmaRemote remote_{*end_, traffic_};
   std::array<RdmaOutlet, 2> outlets_{RdmaOutlet(traffic_, Lane::data), RdmaOutlet(traffic_, Lane::control)};
   std::array<RdmaInlet, 2> inlets_{RdmaInlet(traffic_, Lane::data), RdmaInlet(traffic_, Lane::control)};
 };

@@ -6,6 +6,7 @@
 #include <hawser/verbs/memory.hpp>
 
 #include "link/link.hpp"
+#include "link/rdma/registrar.hpp"
 #include "link/ring/ring.hpp"
 
 namespace hawser::link::rdma {
@@ -17,9 +18,8 @@ class Layout {
   /// Where the probe reads from, and to.
   static constexpr std::size_t probe_word = 16;
 
-  // Pinned memory is dear, so the control lane is smaller than on the other links.
   explicit Layout(std::size_t window)
-      : lanes_{ring::Geometry(window), ring::Geometry(ring::control_window(window / 4))} {}
+      : lanes_{ring::Geometry(window), ring::Geometry(ring::control_window(window))} {}
 
   const ring::Geometry& geometry(Lane lane) const { return lanes_[static_cast<std::size_t>(lane)]; }
   /// Holds how far the lane is written, for when no notice could say so.
@@ -39,12 +39,12 @@ struct Windows {
   std::size_t receive = 0;
 };
 
-/// The pinned memory of one end. The peer has the key of `inbound` alone.
+/// The pinned memory of one end. The peer can reach `inbound` alone.
 struct Rings {
   /// Halves the windows until they can be pinned. If `frugal`, it also leaves most of the process's
   /// allowance of locked memory to later connections.
-  static Result<Rings> allocate(const verbs::ProtectionDomain& domain, Windows wanted,
-                                std::size_t spare_words, bool frugal);
+  static Result<Rings> allocate(const Registrar& registrar, Windows wanted, std::size_t spare_words,
+                                bool frugal);
 
   /// Where in `outbound` one of the spare 8-byte words is.
   std::size_t spare_word(std::size_t index) const { return outbound.bytes().size() - 8 * (index + 1); }

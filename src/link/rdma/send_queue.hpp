@@ -20,6 +20,8 @@ class SendQueue {
         signal_every_(std::min(end.depth / 4, 32U)) {}
 
   std::uint64_t free_slots() const { return end_.depth - (added_ - retired_); }
+  /// One more is left for a probe, so that a flood cannot starve it.
+  bool has_slots(std::uint64_t count) const { return free_slots() > count; }
   /// Whether a completion is sure to come.
   bool awaits_completion() const { return signalled_ > retired_; }
   std::uint64_t posted() const { return posted_.get(); }
@@ -36,11 +38,12 @@ class SendQueue {
   }
 
   /// Needs a free slot. Gives the request's id.
-  std::uint64_t add(const verbs::SendRequest& request) {
+  std::uint64_t add(verbs::SendRequest request) {
     if (length_ == chain_.size()) post_chain();
     chain_[length_++] = request;
     chain_[length_ - 1].id(++added_);
-    if (added_ - signalled_ >= signal_every_) signal_last();
+    if (added_ - signalled_ >= signal_every_ || (request.native().send_flags & IBV_SEND_SIGNALED) != 0)
+      signal_last();
     return added_;
   }
 

@@ -32,6 +32,7 @@ Result<verbs::Port> admit(const Pairing& pairing, const Settings& settings) {
 class ServerSetup final : public Setup {
  public:
   ServerSetup(const Meeting& meeting, SetupHost& host) : meeting_(meeting), host_(host) {}
+  ~ServerSetup() override { task_.stop(); }
 
   void receive(const os::Fields& step) override {
     if (concluded_) return;
@@ -41,7 +42,7 @@ class ServerSetup final : public Setup {
       refuse_unless(answer(step));
     } else if (is_step(step, Step::proved)) {
       concluded_ = true;
-      if (!end_ || step.number(StepTag::attempt) != attempt_ || (end_->pairing.uses_cm() && !end_->id)) {
+      if (!end_ || step.number(StepTag::attempt) != attempt_ || !said_open_) {
         return host_.give_up(Error(Errc::no_transport, "the RDMA connection ended as it was being set up"));
       }
       // Later events stay in the inbox, for the link.
@@ -77,6 +78,8 @@ class ServerSetup final : public Setup {
       reply.add_number(StepTag::cm_port, cm_port);
     } else {
       HAWSER_TRY(connect_directly(*end_, meeting_.settings));
+      HAWSER_TRY(end_->open_ring());
+      task_.run_soon();
     }
     host_.send(reply);
     return {};
@@ -85,29 +88,40 @@ class ServerSetup final : public Setup {
   Result<void> handle_events() {
     while (const auto event = end_->inbox->take()) {
       stale_ = Inbox::is_stale_reject(*event);
-      HAWSER_TRY(answerer_->handle(*event));
+      HAWSER_TRY(answerer_ ? answerer_->handle(*event) : end_->judge(*event));
+    }
+    if (said_open_ || (answerer_ && !end_->id)) return {};
+    HAWSER_LET(open, end_->ring_is_open());
+    said_open_ = open;
+    if (open) {
+      host_.send(make_step(Step::open, attempt_));
+    } else {
+      task_.run_when_readable(end_->channel.descriptor());
     }
     return {};
   }
 
   void refuse_unless(const Result<void>& outcome) {
     if (outcome) return;
+    const bool again = std::exchange(stale_, false) || (end_ && end_->window_failed());
     drop_attempt();
     host_.send(make_step(Step::refusal, attempt_)
                    .add_text(StepTag::reason, outcome.error().message())
-                   .add_number(StepTag::stale, std::exchange(stale_, false) ? 1 : 0));
+                   .add_number(StepTag::again, again ? 1 : 0));
   }
 
   void drop_attempt() {
+    task_.cancel();
     answerer_.reset();
     end_.reset();
-    task_.cancel();
+    said_open_ = false;
   }
 
   const Meeting& meeting_;
   SetupHost& host_;
   std::uint64_t attempt_ = 0;
   bool concluded_ = false;
+  bool said_open_ = false;
   bool stale_ = false;
 
   service::Task task_{[this] { refuse_unless(handle_events()); }};  // Outlives the inbox that wakes it.

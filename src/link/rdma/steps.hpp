@@ -6,12 +6,13 @@
 #include "link/rdma/pairing.hpp"
 #include "link/setup.hpp"
 
-// The client leads. For each pairing it sends an offer and gets an answer or a refusal; it connects, moves
-// full-size packets both ways, and says that the path is proved. A new offer ends the attempt before it.
+// The client leads. For each pairing it sends an offer and gets an answer or a refusal. It connects, hears
+// that the server's rings are open, moves full-size packets both ways, and says that the path is proved. A
+// new offer ends the attempt before it.
 
 namespace hawser::link::rdma {
 
-enum class Step { offer = 1, answer, refusal, proved };
+enum class Step { offer = 1, answer, refusal, proved, open };
 
 enum class StepTag {
   step = 1,
@@ -21,7 +22,7 @@ enum class StepTag {
   details,
   cm_port,
   reason,
-  stale,  // On a refusal: the same pairing may work with new queue pairs.
+  again,  // On a refusal: the same pairing may work with new queue pairs.
 };
 
 inline os::Fields make_step(Step step, std::uint64_t attempt) {

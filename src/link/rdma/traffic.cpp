@@ -75,12 +75,19 @@ void Traffic::arm() {
   if (merged_.load(std::memory_order_relaxed) != 0) push();
 }
 
-bool Traffic::delivered() {
+bool Traffic::delivered(Lane lane) {
   poll(Patience::wait);
   const std::lock_guard lock(mutex_);
-  if (transmitter_.seek_delivery()) return true;
+  const bool held = transmitter_.seek_delivery(lane);
   pump();
-  return false;
+  return held;
+}
+
+std::uint64_t Traffic::finished_operations() {
+  poll(Patience::skip_if_taken);
+  const std::lock_guard lock(mutex_);
+  pump();
+  return transmitter_.one_sided().finished();
 }
 
 std::uint64_t Traffic::probe() {
@@ -109,18 +116,14 @@ void Traffic::poll(Patience patience) {
 void Traffic::take_in(std::span<const verbs::Completion> completions) {
   const std::lock_guard lock(mutex_);
   for (const verbs::Completion& completion : completions) {
+    const bool is_receive = completion.id() == ReceiveQueue::request_id;
+    if (!is_receive) transmitter_.one_sided().note_ended(completion.id());
     if (!completion.ok()) [[unlikely]] {
       if (!failure_) fail_locked(describe(completion));
-    } else if (completion.id() == ReceiveQueue::request_id) {
+    } else if (is_receive) {
       take_notice(completion);
-    } else if (transmitter_.complete(completion.id())) {
-      ++signs_of_life_;
-      // Two readings, since one may have caught the word half written.
-      for (LaneState& state : lanes_) extend(state, std::min(state.deposit_seen, state.deposited()));
-      host_->notify(Party::sender);
-    } else if (end_.has_immediates()) {
-      // Not on iWARP, where a completion says only that TCP took the bytes.
-      ++signs_of_life_;
+    } else {
+      take_send(completion);
     }
   }
   if (failure_) return;
@@ -139,6 +142,17 @@ void Traffic::look_for_deposits() {
     state.deposit_seen = deposited;
     transmitter_.want_probe();
   }
+}
+
+void Traffic::take_send(const verbs::Completion& completion) {
+  // On iWARP any other completion says only that TCP took the bytes.
+  if (end_.has_immediates() || completion.opcode == IBV_WC_RDMA_READ) ++signs_of_life_;
+  // After a failure the memory for results may be gone.
+  if (!failure_ && transmitter_.one_sided().complete(completion)) host_->notify(Party::control);
+  if (!transmitter_.complete(completion.id())) return;
+  // Two readings, since one may have caught the word half written.
+  for (LaneState& state : lanes_) extend(state, std::min(state.deposit_seen, state.deposited()));
+  host_->notify(Party::sender);
 }
 
 void Traffic::take_notice(const verbs::Completion& completion) {
@@ -176,7 +190,13 @@ void Traffic::fail(const Error& error) {
 
 void Traffic::fail_locked(const Error& error) {
   if (failure_) return;
-  failure_ = error == Errc::protocol ? error : Error(Errc::connection_reset, error.message());
+  // The peer's device may answer a revoked key by just ending the connection.
+  const char* suspicion =
+      transmitter_.one_sided().idle()
+          ? ""
+          : "; an operation on the peer's memory was under way, so its handle may have been revoked";
+  failure_ = error == Errc::protocol ? error : Error(Errc::connection_reset, error.message() + suspicion);
+  transmitter_.one_sided().stop();
   on_failure_.run_soon();
 }
 

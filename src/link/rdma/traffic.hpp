@@ -32,10 +32,18 @@ class Traffic {
   /// The same without fail, after taking the channel's event.
   void arm();
 
-  bool delivered();
+  bool delivered(Lane lane);
   /// Asks for a sign of life, and gives the count of those so far.
   std::uint64_t probe();
   std::uint64_t work_requests() const { return transmitter_.work_requests(); }
+
+  /// Runs `use` under the lock. What it adds is posted by the next `push` at the latest.
+  auto with_one_sided(auto use) {
+    const std::lock_guard lock(mutex_);
+    return use(transmitter_.one_sided());
+  }
+  /// Posts what is held, takes in completions, and gives the count.
+  std::uint64_t finished_operations();
 
   /// Ends all posting. The first failure is kept.
   void fail(const Error& error);
@@ -49,6 +57,7 @@ class Traffic {
   void sweep();
   void poll(Patience patience);
   void take_in(std::span<const verbs::Completion> completions);
+  void take_send(const verbs::Completion& completion);
   void take_notice(const verbs::Completion& completion);
   void look_for_deposits();
   void extend(LaneState& state, std::uint64_t arrived);

@@ -20,6 +20,7 @@ Transmitter::Transmitter(const End& end, LaneState& data, LaneState& control)
 
 Result<void> Transmitter::pump() {
   auto& [data, control] = lanes_;
+  one_sided_.pump();
   send(control);
   send(data);
   const std::uint32_t worth_returning = std::min(end_.depth / 2, Notice::max_receives / 2 + 1);
@@ -29,13 +30,12 @@ Result<void> Transmitter::pump() {
   // In a flood there is always a completion to come, which ends the wait of whatever is merged meanwhile.
   if (unanswered_ >= flood && !queue_.awaits_completion()) queue_.signal_last();
 
-  if (sought_ > confirmed_) {
-    if (peer_receives_ <= kept_receives) {
-      deposit(control);
-      deposit(data);
-    }
-    if (discoverable() >= sought_) want_probe();
+  for (Progress& lane : lanes_) {
+    if (lane.sought <= lane.confirmed) continue;
+    if (peer_receives_ <= kept_receives) deposit(lane);
+    if (lane.discoverable() >= lane.sought) want_probe();
   }
+  if (one_sided_.needs_probe()) want_probe();
   if (probe_wanted_ && queue_.free_slots() > 0) probe();
   return queue_.post();
 }
@@ -103,7 +103,7 @@ void Transmitter::announce(Progress& lane, verbs::SendRequest write, bool has_by
 void Transmitter::deposit(Progress& lane) {
   const std::uint64_t committed = lane.shared.committed.load(std::memory_order_acquire);
   while (lane.written.position() < committed && has_slots(1)) queue_.add(write_next(lane, committed));
-  if (std::max(lane.announced, lane.deposited) == lane.written.position() || !has_slots(1)) return;
+  if (lane.discoverable() == lane.written.position() || !has_slots(1)) return;
   lane.deposited = lane.written.position();
   queue_.add(verbs::SendRequest::write(queue_.stage(lane.deposited),
                                        end_.peer.inbound + Layout::deposit_word(lane.shared.lane)));
@@ -114,18 +114,8 @@ void Transmitter::probe() {
   probe_id_ = queue_.add(verbs::SendRequest::read(end_.rings.inbound.slice(Layout::probe_word, 8),
                                                   end_.peer.inbound + Layout::probe_word));
   queue_.signal_last();
-  probed_ = discoverable();
+  for (Progress& lane : lanes_) lane.probed = lane.discoverable();
   probe_wanted_ = false;
-}
-
-// One slot is left for a probe, so that a flood cannot starve it.
-bool Transmitter::has_slots(std::uint64_t count) const { return queue_.free_slots() > count; }
-
-/// What the peer can find once all that is posted has arrived.
-std::uint64_t Transmitter::discoverable() const {
-  std::uint64_t total = 0;
-  for (const Progress& lane : lanes_) total += std::max(lane.announced, lane.deposited);
-  return total;
 }
 
 bool Transmitter::take_credit(const Notice& notice) {
@@ -136,8 +126,9 @@ bool Transmitter::take_credit(const Notice& notice) {
   lane.shared.credited.store(credited, std::memory_order_release);
   peer_receives_ += notice.receives;
   // The peer may have looked before our deposit landed, so only a notice and a later probe prove delivery.
-  const auto has_deposit = [](const Progress& one) { return one.deposited > one.announced; };
-  if (notice.receives != 0 && std::ranges::any_of(lanes_, has_deposit)) probed_ = confirmed_;
+  for (Progress& each : lanes_) {
+    if (notice.receives != 0 && each.deposited > each.announced) each.probed = each.confirmed;
+  }
   if (notice.length != 0) unanswered_ = 0;
   return true;
 }
@@ -146,14 +137,16 @@ bool Transmitter::complete(std::uint64_t id) {
   queue_.retire(id);
   if (id != probe_id_) return false;
   probe_id_ = 0;
-  confirmed_ = probed_;
+  for (Progress& lane : lanes_) lane.confirmed = lane.probed;
   return true;
 }
 
-bool Transmitter::seek_delivery() {
-  sought_ = 0;
-  for (const Progress& lane : lanes_) sought_ += lane.shared.committed.load(std::memory_order_acquire);
-  return confirmed_ >= sought_;
+bool Transmitter::seek_delivery(Lane which) {
+  Progress& lane = lanes_[static_cast<std::size_t>(which)];
+  const std::uint64_t committed = lane.shared.committed.load(std::memory_order_acquire);
+  if (lane.confirmed >= committed) return true;
+  lane.sought = committed;
+  return false;
 }
 
 }  // namespace hawser::link::rdma

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "link/rdma/lane.hpp"
+#include "link/rdma/one_sided.hpp"
 #include "link/rdma/send_queue.hpp"
 
 namespace hawser::link::rdma {
@@ -31,8 +32,9 @@ class Transmitter {
   bool complete(std::uint64_t id);
 
   void want_probe() { probe_wanted_ = probe_id_ == 0; }
-  /// Whether the peer's host holds every committed record. If not, `pump` works towards that.
-  bool seek_delivery();
+  /// Whether the peer's host holds every record of the lane. If not, `pump` works towards that.
+  bool seek_delivery(Lane lane);
+  OneSided& one_sided() { return one_sided_; }
   std::uint64_t work_requests() const { return queue_.posted(); }
 
  private:
@@ -42,6 +44,12 @@ class Transmitter {
     ring::Cursor written;
     std::uint64_t announced = 0;
     std::uint64_t deposited = 0;
+    std::uint64_t sought = 0;  // Somebody waits for the delivery of this much.
+    std::uint64_t probed = 0;  // What the outstanding probe will prove.
+    std::uint64_t confirmed = 0;
+
+    /// What the peer can find once all that is posted has arrived.
+    std::uint64_t discoverable() const { return std::max(announced, deposited); }
   };
 
   void send(Progress& lane);
@@ -49,21 +57,19 @@ class Transmitter {
   void probe();
   verbs::SendRequest write_next(Progress& lane, std::uint64_t committed);
   void announce(Progress& lane, verbs::SendRequest write, bool has_bytes);
-  bool has_slots(std::uint64_t count) const;
-  std::uint64_t discoverable() const;
+  /// The rings leave a slot to an operation that waits for one.
+  bool has_slots(std::uint64_t count) const {
+    return queue_.has_slots(count + (one_sided_.awaits_room() ? 1 : 0));
+  }
 
   const End& end_;
   SendQueue queue_;
+  OneSided one_sided_{end_, queue_};
   std::array<Progress, 2> lanes_;
   std::uint32_t peer_receives_;
   std::uint32_t receives_owed_ = 0;
   std::uint64_t unanswered_ = 0;  // Writes since the peer last sent data.
-
-  // These count the bytes of both lanes together.
-  std::uint64_t sought_ = 0;
-  std::uint64_t probed_ = 0;
-  std::uint64_t confirmed_ = 0;
-  std::uint64_t probe_id_ = 0;  // 0 unless one is outstanding.
+  std::uint64_t probe_id_ = 0;    // 0 unless one is outstanding.
   bool probe_wanted_ = false;
 };
 

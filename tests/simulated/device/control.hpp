@@ -15,6 +15,7 @@ namespace hawser::simulated {
 void set_plugged(std::string_view device, bool plugged);
 /// While the fabric is paused no request starts, and none times out.
 void set_paused(bool paused);
+void set_binds_fail(bool fail);
 /// Registrations fail beyond this many bytes in all.
 void set_lock_limit(std::size_t bytes);
 /// Reports an event of the device to everyone who has it open, or of a queue pair for each that it has.
@@ -23,5 +24,7 @@ void raise_event(std::string_view device, ibv_event_type type);
 /// The attributes, `cap` included, of each queue pair that exists.
 std::vector<ibv_qp_attr> queue_pairs();
 std::size_t pinned_bytes();
+/// Regions whose own key is open to every peer of their protection domain.
+std::size_t regions_open_to_peers();
 
 }  // namespace hawser::simulated

@@ -127,7 +127,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* attributes) {
                                          ? unsigned{IBV_DEVICE_MEM_WINDOW_TYPE_2B}
                                          : 0U,
                  .max_sge = max_slices,
-                 .max_cqe = 2 * max_depth,
+                 .max_cqe = 4 * max_depth,
                  .max_qp_rd_atom = 16,
                  .max_qp_init_rd_atom = 16,
                  .atomic_cap = IBV_ATOMIC_HCA,
@@ -280,6 +280,10 @@ int ibv_destroy_qp(ibv_qp* native) {
   withdraw(static_cast<Context*>(pair->context)->mailbox, [pair](const ibv_async_event& event) {
     return is_of_a_pair(event.event_type) && event.element.qp == pair;
   });
+  for (const auto& [number, window] : fabric->windows) {
+    require(window->region == nullptr || window->queue_pair != pair->qp_num,
+            "a queue pair was destroyed under a bound window");
+  }
   --static_cast<Domain*>(pair->pd)->children;
   for (auto* queue : {static_cast<Queue*>(pair->send_cq), static_cast<Queue*>(pair->recv_cq)}) {
     --queue->children;

@@ -17,11 +17,31 @@ using Clock = std::chrono::steady_clock;
 
 const Adapter& adapter_of(const Pair& pair) { return *static_cast<Adapter*>(pair.context->device); }
 
+ibv_wc_opcode completes_as(ibv_wr_opcode opcode) {
+  switch (opcode) {
+    case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      return IBV_WC_RDMA_WRITE;
+    case IBV_WR_RDMA_READ:
+      return IBV_WC_RDMA_READ;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return IBV_WC_FETCH_ADD;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      return IBV_WC_COMP_SWAP;
+    case IBV_WR_BIND_MW:
+      return IBV_WC_BIND_MW;
+    case IBV_WR_LOCAL_INV:
+      return IBV_WC_LOCAL_INV;
+    default:
+      return IBV_WC_SEND;
+  }
+}
+
 // The opcode of a failed completion is undefined, so it is made misleading.
 void finish_send(Pair& pair, ibv_wc_status status) {
   const Pair::Send& send = pair.sends.front();
   if (status != IBV_WC_SUCCESS || (send.request.send_flags & IBV_SEND_SIGNALED) != 0) {
-    const ibv_wc_opcode opcode = status == IBV_WC_SUCCESS ? IBV_WC_SEND : IBV_WC_RECV;
+    const ibv_wc_opcode opcode = status == IBV_WC_SUCCESS ? completes_as(send.request.opcode) : IBV_WC_RECV;
     complete(pair.send_cq,
              {.wr_id = send.request.wr_id, .status = status, .opcode = opcode, .qp_num = pair.qp_num},
              send.serial);
@@ -141,6 +161,11 @@ void Fabric::run() {
 
 /// False while the oldest request waits for its peer.
 bool Fabric::advance(Pair& pair) {
+  if (binds_fail && pair.sends.front().request.opcode == IBV_WR_BIND_MW) {
+    finish_send(pair, IBV_WC_MW_BIND_ERR);
+    fail(pair);
+    return true;
+  }
   if (carry_out_locally(*this, pair, pair.sends.front().request)) {
     finish_send(pair, IBV_WC_SUCCESS);
     return true;

@@ -21,7 +21,7 @@ inline constexpr std::uint32_t max_inline = 188;
 inline constexpr int max_depth = 8192;
 inline constexpr int max_slices = 4;
 /// Far below real devices', so that ordinary tests cross it.
-inline constexpr std::uint32_t max_message = 1 << 20;
+inline constexpr std::uint32_t max_message = 512 << 10;
 
 /// Aborts the process unless the rule holds.
 void require(bool holds, std::string_view violation);
@@ -135,6 +135,7 @@ class Fabric {
   std::size_t pinned = 0;
   std::size_t lock_limit = SIZE_MAX;
   bool paused = false;
+  bool binds_fail = false;
   std::condition_variable acknowledged;
 
  private:

@@ -119,6 +119,7 @@ bool carry_out_locally(Fabric& fabric, const Pair& pair, const ibv_send_wr& requ
     return true;
   }
   require(window.region == nullptr, "a window was bound twice");
+  require(request.bind_mw.bind_info.length <= std::size_t{1} << 31, "a window is longer than mlx5 allows");
   window.range = request.bind_mw.bind_info;
   window.region = static_cast<Region*>(window.range.mr);
   const bool changes = (window.range.mw_access_flags & ~IBV_ACCESS_REMOTE_READ) != 0;
