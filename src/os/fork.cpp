@@ -17,22 +17,24 @@ struct Registry {
   std::shared_mutex forking;
   std::mutex editing;
   std::vector<bool> owned;
+  Registry* of_parent = nullptr;  ///< Kept only so that it is no leak.
 };
 
-Registry& registry() {
-  static auto* const instance = new Registry;
-  return *instance;
+Registry*& current_registry() {
+  static auto* instance = new Registry;
+  return instance;
 }
+
+Registry& registry() { return *current_registry(); }
 
 void start_child() {
   Registry& known = registry();
   for (std::size_t descriptor = 0; descriptor < known.owned.size(); ++descriptor) {
     if (known.owned[descriptor]) ::close(static_cast<int>(descriptor));
   }
-  known.owned.clear();
   fork_generation.fetch_add(1, std::memory_order_relaxed);
   // The lock remembers its holder's thread id, which the child does not have, so it cannot be unlocked.
-  new (&known.forking) std::shared_mutex;
+  current_registry() = new Registry{.of_parent = &known};
 }
 
 // At load time, so that no object can be made before the handlers exist.
