@@ -34,7 +34,7 @@ class Bell {
 
   /// Ends a call that did not answer would_block. What it left unread may no longer show in the link's
   /// descriptor, so those who watch must look again.
-  void settle() {
+  [[gnu::always_inline]] void settle() {
     if (armed_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
       armed_.fetch_and(~sleeper, std::memory_order_relaxed);
       ring();

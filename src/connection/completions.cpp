@@ -28,21 +28,35 @@ void Completions::add(Completion completion) {
   bell.ring();
 }
 
-/// Returns whether any is at hand.
-bool Completions::collect() {
-  if (taken_ > at_hand_.size() / 2) {
-    at_hand_.erase(at_hand_.begin(),
-                   at_hand_.begin() + static_cast<std::ptrdiff_t>(std::exchange(taken_, 0)));
+std::size_t Completions::take_added(std::span<Completion> room) {
+  if (!any_added_.load(std::memory_order_relaxed)) return 0;
+  const std::lock_guard lock(mutex_);
+  const std::size_t count = std::min(room.size(), added_.size());
+  for (Completion& completion : room.first(count)) {
+    completion = std::move(added_.front());
+    added_.pop_front();
   }
-  // One batch at a time, so that a slow taker is held to the limit and a busy one starves nothing.
-  if (at_hand_.size() - taken_ < 256 && any_added_.load(std::memory_order_relaxed)) {
-    const std::lock_guard lock(mutex_);
-    any_added_.store(false, std::memory_order_relaxed);
-    expected_.fetch_sub(added_.size(), std::memory_order_relaxed);
-    std::ranges::move(added_, std::back_inserter(at_hand_));
-    added_.clear();
+  any_added_.store(!added_.empty(), std::memory_order_relaxed);
+  expected_.fetch_sub(count, std::memory_order_relaxed);
+  return count;
+}
+
+std::size_t Completions::take_done_at_once(std::span<Completion> room) {
+  const std::size_t count = std::min(room.size(), done_ - taken_);
+  for (Completion& completion : room.first(count)) {
+    const auto [tag, value] = done_at_once_[taken_++];
+    completion.tag = tag;
+    if (completion.result) {
+      *completion.result = value;
+    } else {
+      completion.result = value;
+    }
   }
-  return taken_ < at_hand_.size();
+  if (taken_ > done_ / 2) {
+    std::copy(done_at_once_.data() + taken_, done_at_once_.data() + done_, done_at_once_.data());
+    done_ -= std::exchange(taken_, 0);
+  }
+  return count;
 }
 
 bool Completions::has_ended() const {
@@ -52,16 +66,15 @@ bool Completions::has_ended() const {
 Result<std::span<Completion>> Completions::take(std::span<Completion> room, Deadline deadline) {
   if (room.empty()) return Error(Errc::invalid_argument, "completions needs room for at least one");
   const auto step = [&]() -> Result<Step> {
-    if (collect()) return Step::done;
+    if (any()) return Step::done;
     session_.control.serve();
-    if (collect()) return Step::done;
+    if (any()) return Step::done;
     if (has_ended()) return session_.why_unusable();
     return Step::stuck;
   };
   HAWSER_TRY(run(deadline, step));
-  const std::size_t count = std::min(room.size(), at_hand_.size() - taken_);
-  for (Completion& completion : room.first(count)) completion = std::move(at_hand_[taken_++]);
-  return room.first(count);
+  const std::size_t count = take_added(room);
+  return room.first(count + take_done_at_once(room.subspan(count)));
 }
 
 Result<std::chrono::nanoseconds> Completions::check(Deadline deadline) {
@@ -83,9 +96,9 @@ Result<std::chrono::nanoseconds> Completions::check(Deadline deadline) {
 }
 
 bool Completions::ready() {
-  if (collect()) return true;
+  if (any()) return true;
   session_.control.serve();
-  return collect() || has_ended() || (checking_ && (answer() || session_.status().has(Status::any)));
+  return any() || has_ended() || (checking_ && (answer() || session_.status().has(Status::any)));
 }
 
 std::optional<std::chrono::nanoseconds> Completions::answer() {

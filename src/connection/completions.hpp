@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -22,11 +23,13 @@ class Completions final : public Side {
   void add(Completion completion);
 
   /// For what the direction's own thread has done at once, which needs no promise and no lock.
-  bool has_room_at_hand() const {
-    return at_hand_.size() - taken_ + expected_.load(std::memory_order_relaxed) < max_outstanding;
+  [[gnu::always_inline]] bool has_room_at_hand() const {
+    return done_ - taken_ + expected_.load(std::memory_order_relaxed) < max_outstanding;
   }
-  void add_at_hand(std::uint64_t tag, std::uint64_t value) {
-    at_hand_.push_back({tag, value});
+  [[gnu::always_inline]] void add_at_hand(std::uint64_t tag, std::uint64_t value) {
+    if (done_ == done_at_once_.size()) [[unlikely]]
+      done_at_once_.resize(2 * done_ + 16);
+    done_at_once_[done_++] = {tag, value};
     bell.settle();
   }
 
@@ -35,18 +38,21 @@ class Completions final : public Side {
   bool ready() override;
 
  private:
-  bool collect();
+  bool any() const { return taken_ < done_ || any_added_.load(std::memory_order_relaxed); }
+  std::size_t take_added(std::span<Completion> room);
+  std::size_t take_done_at_once(std::span<Completion> room);
   bool has_ended() const;
   std::optional<std::chrono::nanoseconds> answer();
 
-  std::vector<Completion> at_hand_;
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> done_at_once_;  // Tags and values.
+  std::size_t done_ = 0;
   std::size_t taken_ = 0;
   bool checking_ = false;
 
-  std::atomic<std::size_t> expected_{0};  // Promised, or added and not yet at hand.
+  std::atomic<std::size_t> expected_{0};  // Promised, or added and not yet taken.
   std::atomic<bool> any_added_{false};
   std::mutex mutex_;
-  std::vector<Completion> added_;
+  std::deque<Completion> added_;
 };
 
 Error too_many_outstanding();

@@ -18,31 +18,45 @@ auto remotely(const Handle& session, Function function) {
   return on(session, &Session::completions, [&](auto&) { return function(session->remote_memory); });
 }
 
-Result<void> move_bytes(const Handle& session, const Call& call, Deadline deadline) {
-  return remotely(session, [&](core::RemoteMemory& memory) -> Result<void> {
-    if (deadline.waits() && memory.do_at_once(call)) return {};
-    const auto moved = memory.perform(call, deadline);
-    return moved ? Result<void>() : moved.error();
-  });
+// These are inlined so that the common case never builds its `Call` in memory.
+
+[[gnu::always_inline]] inline bool do_at_once(const Handle& session, const Call& call) {
+  if (!core::is_ours(session)) return false;
+  [[maybe_unused]] const auto turn = session->completions.take_turn();
+  return session->remote_memory.do_at_once(call);
 }
 
-Result<std::uint64_t> change_word(const Handle& session, Call call, Deadline deadline) {
-  return remotely(session, [&](core::RemoteMemory& memory) -> Result<std::uint64_t> {
-    std::uint64_t old = 0;
-    call.local = bytes_of(old);
-    if (deadline.waits() && memory.do_at_once(call)) return old;
-    return memory.perform(call, deadline);
-  });
+[[gnu::noinline]] Result<std::uint64_t> perform(const Handle& session, Call call, Deadline deadline) {
+  return remotely(session, [&](auto& memory) { return memory.perform(call, deadline); });
 }
 
-Result<void> start(const Handle& session, Call call, std::uint64_t tag) {
-  return remotely(session, [&](core::RemoteMemory& memory) -> Result<void> {
-    std::uint64_t value = call.local.size();
-    if (link::is_atomic(call.verb)) call.local = bytes_of(value);
-    if (!session->completions.has_room_at_hand() || !memory.do_at_once(call)) return memory.start(call, tag);
-    session->completions.add_at_hand(tag, value);
-    return {};
-  });
+[[gnu::noinline]] Result<void> start_later(const Handle& session, Call call, std::uint64_t tag) {
+  return remotely(session, [&](auto& memory) { return memory.start(call, tag); });
+}
+
+[[gnu::always_inline]] inline Result<void> move_bytes(const Handle& session, const Call& call,
+                                                      Deadline deadline) {
+  if (deadline.waits() && do_at_once(session, call)) return {};
+  const auto moved = perform(session, call, deadline);
+  return moved ? Result<void>() : moved.error();
+}
+
+[[gnu::always_inline]] inline Result<std::uint64_t> change_word(const Handle& session, Call call,
+                                                                Deadline deadline) {
+  std::uint64_t old = 0;
+  call.local = bytes_of(old);
+  if (deadline.waits() && do_at_once(session, call)) return old;
+  return perform(session, call, deadline);
+}
+
+[[gnu::always_inline]] inline Result<void> start(const Handle& session, Call call, std::uint64_t tag) {
+  std::uint64_t value = call.local.size();
+  if (link::is_atomic(call.verb)) call.local = bytes_of(value);
+  if (!core::is_ours(session) || !session->completions.has_room_at_hand() || !do_at_once(session, call)) {
+    return start_later(session, call, tag);
+  }
+  session->completions.add_at_hand(tag, value);
+  return {};
 }
 
 }  // namespace
@@ -106,13 +120,12 @@ Result<Grant> Connection::expose(const Buffer& range, Access access) {
   return session_->remote_memory.expose(range, access);
 }
 
-[[gnu::flatten]] Result<void> Connection::get(const RemoteHandle& from, std::uint64_t offset, Bytes to,
-                                              Deadline deadline) {
+Result<void> Connection::get(const RemoteHandle& from, std::uint64_t offset, Bytes to, Deadline deadline) {
   return move_bytes(session_, {Verb::get, from, offset, to}, deadline);
 }
 
-[[gnu::flatten]] Result<void> Connection::get(const RemoteHandle& from, std::uint64_t offset,
-                                              const Buffer& to, Deadline deadline) {
+Result<void> Connection::get(const RemoteHandle& from, std::uint64_t offset, const Buffer& to,
+                             Deadline deadline) {
   return move_bytes(session_, {Verb::get, from, offset, to.bytes(), &to}, deadline);
 }
 
@@ -120,14 +133,14 @@ Result<void> Connection::get(std::span<const Block> batch, Deadline deadline) {
   return remotely(session_, [&](auto& memory) { return memory.perform(Verb::get, batch, deadline); });
 }
 
-[[gnu::flatten]] Result<void> Connection::put(const RemoteHandle& to, std::uint64_t offset, ConstBytes from,
-                                              Deadline deadline) {
+Result<void> Connection::put(const RemoteHandle& to, std::uint64_t offset, ConstBytes from,
+                             Deadline deadline) {
   return move_bytes(session_, {Verb::put, to, offset, {const_cast<std::byte*>(from.data()), from.size()}},
                     deadline);
 }
 
-[[gnu::flatten]] Result<void> Connection::put(const RemoteHandle& to, std::uint64_t offset,
-                                              const Buffer& from, Deadline deadline) {
+Result<void> Connection::put(const RemoteHandle& to, std::uint64_t offset, const Buffer& from,
+                             Deadline deadline) {
   return move_bytes(session_, {Verb::put, to, offset, from.bytes(), &from}, deadline);
 }
 
@@ -135,20 +148,20 @@ Result<void> Connection::put(std::span<const Block> batch, Deadline deadline) {
   return remotely(session_, [&](auto& memory) { return memory.perform(Verb::put, batch, deadline); });
 }
 
-[[gnu::flatten]] Result<std::uint64_t> Connection::fetch_add(const RemoteHandle& handle, std::uint64_t offset,
-                                                             std::uint64_t addend, Deadline deadline) {
+Result<std::uint64_t> Connection::fetch_add(const RemoteHandle& handle, std::uint64_t offset,
+                                            std::uint64_t addend, Deadline deadline) {
   return change_word(session_, {Verb::fetch_add, handle, offset, {}, nullptr, addend}, deadline);
 }
 
-[[gnu::flatten]] Result<std::uint64_t> Connection::compare_swap(const RemoteHandle& handle,
-                                                                std::uint64_t offset, std::uint64_t expected,
-                                                                std::uint64_t desired, Deadline deadline) {
+Result<std::uint64_t> Connection::compare_swap(const RemoteHandle& handle, std::uint64_t offset,
+                                               std::uint64_t expected, std::uint64_t desired,
+                                               Deadline deadline) {
   return change_word(session_, {Verb::compare_swap, handle, offset, {}, nullptr, expected, desired},
                      deadline);
 }
 
-[[gnu::flatten]] Result<void> Connection::start_get(const RemoteHandle& from, std::uint64_t offset,
-                                                    const Buffer& to, std::uint64_t tag) {
+Result<void> Connection::start_get(const RemoteHandle& from, std::uint64_t offset, const Buffer& to,
+                                   std::uint64_t tag) {
   return start(session_, {Verb::get, from, offset, to.bytes(), &to}, tag);
 }
 
@@ -156,8 +169,8 @@ Result<void> Connection::start_get(std::span<const Block> batch, std::uint64_t t
   return remotely(session_, [&](auto& memory) { return memory.start(Verb::get, batch, tag); });
 }
 
-[[gnu::flatten]] Result<void> Connection::start_put(const RemoteHandle& to, std::uint64_t offset,
-                                                    const Buffer& from, std::uint64_t tag) {
+Result<void> Connection::start_put(const RemoteHandle& to, std::uint64_t offset, const Buffer& from,
+                                   std::uint64_t tag) {
   return start(session_, {Verb::put, to, offset, from.bytes(), &from}, tag);
 }
 
@@ -165,14 +178,14 @@ Result<void> Connection::start_put(std::span<const Block> batch, std::uint64_t t
   return remotely(session_, [&](auto& memory) { return memory.start(Verb::put, batch, tag); });
 }
 
-[[gnu::flatten]] Result<void> Connection::start_fetch_add(const RemoteHandle& handle, std::uint64_t offset,
-                                                          std::uint64_t addend, std::uint64_t tag) {
+Result<void> Connection::start_fetch_add(const RemoteHandle& handle, std::uint64_t offset,
+                                         std::uint64_t addend, std::uint64_t tag) {
   return start(session_, {Verb::fetch_add, handle, offset, {}, nullptr, addend}, tag);
 }
 
-[[gnu::flatten]] Result<void> Connection::start_compare_swap(const RemoteHandle& handle, std::uint64_t offset,
-                                                             std::uint64_t expected, std::uint64_t desired,
-                                                             std::uint64_t tag) {
+Result<void> Connection::start_compare_swap(const RemoteHandle& handle, std::uint64_t offset,
+                                            std::uint64_t expected, std::uint64_t desired,
+                                            std::uint64_t tag) {
   return start(session_, {Verb::compare_swap, handle, offset, {}, nullptr, expected, desired}, tag);
 }
 

@@ -11,7 +11,7 @@
 namespace hawser::core {
 
 template <class Object>
-bool is_ours(const Object& object) {
+[[gnu::always_inline]] inline bool is_ours(const Object& object) {
   return object != nullptr && !object->inherited();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <optional>
 
 #include "connection/completions.hpp"
@@ -40,18 +41,19 @@ class RemoteMemory {
   [[gnu::always_inline]] bool do_at_once(const Call& call) {
     if (mapped_ == nullptr || status_.has(Status::any) || call.local.size() > step_budget || !is_sound(call))
       return false;
-    const link::Operation operation{
-        call.verb,   Handles::key_of(call.handle), call.offset, call.local, nullptr, call.operand,
-        call.desired};
-    if (mapped_->start(operation, link::Remote::Caller::program, false) != link::Start::finished)
+    std::array<std::uint64_t, 2> words{call.operand, call.desired};
+    const bool atomic = link::is_atomic(call.verb);
+    if (!mapped_->do_at_once(call.verb, Handles::key_of(call.handle), call.offset,
+                             atomic ? Bytes(words) : call.local))
       return false;
+    if (atomic) std::memcpy(call.local.data(), words.data(), sizeof words[0]);
     operations_at_once_.add();
     bytes_at_once_.add(call.local.size());
     return true;
   }
-  [[gnu::noinline]] Result<std::uint64_t> perform(const Call& call, Deadline deadline);
+  Result<std::uint64_t> perform(const Call& call, Deadline deadline);
   Result<void> perform(link::Verb verb, std::span<const Block> batch, Deadline deadline);
-  [[gnu::noinline]] Result<void> start(const Call& call, std::uint64_t tag);
+  Result<void> start(const Call& call, std::uint64_t tag);
   Result<void> start(link::Verb verb, std::span<const Block> batch, std::uint64_t tag);
 
   std::uint64_t operations() const { return operations_at_once_.get() + operations_.get(); }

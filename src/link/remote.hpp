@@ -61,21 +61,27 @@ class Remote {
   /// calls it, with no lock held, before the region appears in a call below; it may take long.
   virtual Result<void> pin(memory::Region& region) = 0;
 
-  // The rest is called by one thread at a time, but for `Caller::program`.
+  /// For a link that is `mapped`: the program's own short cut, which runs beside the calls below. For an
+  /// atomic operation `local` holds two words, the operand and the desired value, and the first gets the old
+  /// value. False if nothing was done, for whatever reason.
+  virtual bool do_at_once(Verb /*verb*/, const Key& /*key*/, std::uint64_t /*offset*/, Bytes /*local*/) {
+    return false;
+  }
+
+  // The rest is called by one thread at a time.
 
   /// Null if the link cannot, and then the emulation serves. `range` is not empty. Atomics by a device are
   /// wanted only for `Access::device_atomic`.
   virtual std::unique_ptr<Opening> open(memory::Region& region, Bytes range, Access access) = 0;
 
   /// Whether the peer's memory is mapped, so that a processor does each operation within `start`. Only such
-  /// a link is given ordinary memory to get or put, or a `Caller::program`, which runs beside the others.
+  /// a link is given ordinary memory to get or put.
   virtual bool mapped() const = 0;
   /// The most that one operation moves.
   virtual std::size_t max_operation() const = 0;
 
-  enum class Caller : std::uint8_t { control, program };
   /// `more` promises another start, or a `finished`, at once.
-  virtual Start start(const Operation& operation, Caller caller, bool more) = 0;
+  virtual Start start(const Operation& operation, bool more) = 0;
   /// Posts what is held, and returns how many posted operations have finished, in order, since the link
   /// began. A put has finished when its bytes are in the peer's memory. The link notifies `Party::control`
   /// when the count rises. An operation that fails is never counted, and fails the link.

@@ -17,7 +17,7 @@ std::shared_ptr<BulkReceive> BulkReceives::open(const Offer& offer) {
 
 bool BulkReceives::pull(const BulkReceive& message, std::uint64_t offset, Bytes destination) {
   const link::Operation get{link::Verb::get, message.offer.key, offset, destination};
-  return context_.remote->start(get, link::Remote::Caller::control, false) == link::Start::finished;
+  return context_.remote->start(get, false) == link::Start::finished;
 }
 
 std::shared_ptr<Landing> BulkReceives::land(const std::shared_ptr<BulkReceive>& message, std::uint64_t offset,

@@ -86,7 +86,7 @@ bool Initiator::issue(const std::shared_ptr<Transfer>& transfer) {
     operation.local = rest.first(std::min(rest.size(), remote->max_operation()));
     const bool more = operation.local.size() < rest.size() ||
                       transfer->next_span + 1 < transfer->spans.size() || waiting_.size() > 1;
-    start = remote->start(operation, link::Remote::Caller::control, more);
+    start = remote->start(operation, more);
     if (start == Start::posted) link_holds_some_ = more;
   }
   switch (start) {

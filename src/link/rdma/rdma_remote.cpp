@@ -66,7 +66,7 @@ std::size_t RdmaRemote::max_operation() const {
   return std::min<std::size_t>({longest_operation, end_.port.attributes.max_msg_sz, end_.peer.max_message});
 }
 
-Start RdmaRemote::start(const Operation& operation, Caller /*caller*/, bool more) {
+Start RdmaRemote::start(const Operation& operation, bool more) {
   const RangeKey key = RangeKey::decode(operation.key);
   const bool atomic = is_atomic(operation.verb);
   if (atomic && !(key.atomics && registrar_.has_atomics())) return Start::refused;

@@ -20,7 +20,7 @@ class RdmaRemote final : public Remote {
   std::unique_ptr<Opening> open(memory::Region& region, Bytes range, Access access) override;
   bool mapped() const override { return false; }
   std::size_t max_operation() const override;
-  Start start(const Operation& operation, Caller caller, bool more) override;
+  Start start(const Operation& operation, bool more) override;
   std::uint64_t finished() override;
   bool quiet() override;
 

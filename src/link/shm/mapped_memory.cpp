@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "link/atomics.hpp"
+#include "link/shm/barrier.hpp"
 #include "os/copy.hpp"
 
 namespace hawser::link::shm {
@@ -39,10 +40,15 @@ class MappedMemory::Ticket final : public Opening {
 
   Key key() const override { return key_; }
 
-  // Pairs with `start`, all in sequential order: a writer sees the ticket gone, or we see it writing. A
+  // Pairs with `apply`, all in sequential order: a writer sees the ticket gone, or we see it writing. A
   // reader need not be waited for, since it looks at the ticket again afterwards.
   bool close() override {
-    tickets_->ours.tickets[slot()].store(0);
+    const bool stood = tickets_->ours.tickets[slot()].exchange(0) != 0;
+    const auto is_unfenced = [&](const Desk::Writing& writing) {
+      return writing.unfenced.load() == number();
+    };
+    if (stood && writable_ && std::ranges::any_of(tickets_->theirs.writing, is_unfenced))
+      fence_other_processes();
     const auto is_ours = [&](const Desk::Writing& writing) { return writing.ticket.load() == number(); };
     if (!writable_ || std::ranges::none_of(tickets_->theirs.writing, is_ours)) return true;
     pollfd socket{tickets_->socket->get(), POLLRDHUP, 0};
@@ -80,11 +86,11 @@ std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range,
   return std::make_unique<Ticket>(tickets_, key, access != Access::read);
 }
 
-Start MappedMemory::start(const Operation& operation, Caller caller, bool /*more*/) {
+[[gnu::always_inline]] inline Start MappedMemory::apply(const Operation& operation, Caller caller) {
   const auto& [region, start, ticket, unused] = operation.key.words;
   if (ticket == 0) return Start::refused;
   const std::atomic<std::uint64_t>& standing = theirs_.tickets[ticket % Desk::slots];
-  Recent& recent = recent_[static_cast<std::size_t>(caller)];
+  Recent& recent = recent_[caller];
   if (recent.region != region && !recall(recent, region)) [[unlikely]] {
     return standing.load() == ticket ? Start::refused : refuse_dead_ticket();
   }
@@ -102,8 +108,8 @@ Start MappedMemory::start(const Operation& operation, Caller caller, bool /*more
     return standing.load(std::memory_order_relaxed) == ticket ? Start::finished : refuse_dead_ticket();
   }
   if (is_atomic(operation.verb) && (start + operation.offset) % 8 != 0) return Start::refused;
-  std::atomic<std::uint64_t>& writing = ours_.writing[static_cast<std::size_t>(caller)].ticket;
-  writing.store(ticket);
+  Desk::Writing& writing = ours_.writing[caller];
+  announce_write(writing, recent, ticket);
   const bool stands = standing.load() == ticket;
   if (stands && operation.verb == Verb::put) {
     os::copy_bytes(remote, local.data(), local.size());
@@ -111,14 +117,38 @@ Start MappedMemory::start(const Operation& operation, Caller caller, bool /*more
     const std::uint64_t old = apply_atomic(operation.verb, remote, operation.operand, operation.desired);
     std::memcpy(local.data(), &old, sizeof old);
   }
-  writing.store(0, std::memory_order_release);
+  writing.ticket.store(0, std::memory_order_release);
   return stands ? Start::finished : refuse_dead_ticket();
+}
+
+Start MappedMemory::start(const Operation& operation, bool /*more*/) { return apply(operation, control); }
+
+bool MappedMemory::do_at_once(Verb verb, const Key& key, std::uint64_t offset, Bytes local) {
+  if (!is_atomic(verb)) return apply({verb, key, offset, local}, program) == Start::finished;
+  const auto* words = reinterpret_cast<const std::uint64_t*>(local.data());
+  return apply({verb, key, offset, local.first(8), nullptr, words[0], words[1]}, program) == Start::finished;
+}
+
+// The fence is most of the cost of a small write, so a ticket in heavy use moves it to the ticket's closing.
+[[gnu::always_inline]] inline void MappedMemory::announce_write(Desk::Writing& writing, Recent& recent,
+                                                                std::uint64_t ticket) {
+  if (recent.unfenced_ticket == ticket) {
+    writing.ticket.store(ticket, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return;
+  }
+  recent.writes = std::exchange(recent.last_ticket, ticket) == ticket ? recent.writes + 1 : 1;
+  if (recent.writes % 1024 == 0 && enrolled_for_barriers())
+    writing.unfenced.store(recent.unfenced_ticket = ticket);
+  writing.ticket.store(ticket);
 }
 
 [[gnu::noinline]] bool MappedMemory::recall(Recent& recent, std::uint64_t region) {
   auto mapping = doorbell_.find_region(region);
   if (!mapping) return false;
-  recent = {region, mapping->bytes(), mapping};
+  recent.region = region;
+  recent.bytes = mapping->bytes();
+  recent.mapping = std::move(mapping);
   return true;
 }
 

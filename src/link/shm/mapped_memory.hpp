@@ -15,21 +15,28 @@ class MappedMemory final : public Remote {
   std::unique_ptr<Opening> open(memory::Region& region, Bytes range, Access access) override;
   bool mapped() const override { return true; }
   std::size_t max_operation() const override { return 1 << 20; }
-  Start start(const Operation& operation, Caller caller, bool more) override;
+  Start start(const Operation& operation, bool more) override;
+  bool do_at_once(Verb verb, const Key& key, std::uint64_t offset, Bytes local) override;
   std::uint64_t finished() override { return 0; }
   bool quiet() override { return true; }
 
  private:
+  enum Caller : std::uint8_t { control, program };
   struct Tickets;
   class Ticket;
-  /// The region that a caller used last.
+  /// What a caller used last.
   struct alignas(64) Recent {
     std::uint64_t region = 0;
     Bytes bytes;
     std::shared_ptr<const os::Mapping> mapping;
+    std::uint64_t unfenced_ticket = 0;
+    std::uint64_t last_ticket = 0;
+    unsigned writes = 0;  // In a row under it.
   };
 
+  Start apply(const Operation& operation, Caller caller);
   bool recall(Recent& recent, std::uint64_t region);
+  static void announce_write(Desk::Writing& writing, Recent& recent, std::uint64_t ticket);
   Start refuse_dead_ticket();
 
   Desk& ours_;

@@ -30,6 +30,8 @@ struct Desk {
 
   struct alignas(128) Writing {
     std::atomic<std::uint64_t> ticket;
+    /// Under this one the writer skips its fence, so whoever closes it must run that for the writer.
+    std::atomic<std::uint64_t> unfenced;
   };
 
   alignas(128) std::atomic<std::uint32_t> shut;
