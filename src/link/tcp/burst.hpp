@@ -16,7 +16,7 @@ class Burst {
   /// A send finds nothing held. True if it should wait for company.
   bool continues() {
     // A hold that gathered many sends outweighs a pause, which the write that ended it may have caused.
-    const auto pause = std::exchange(merged_, 0) >= 8 ? longest_hold : std::chrono::microseconds(2);
+    const auto pause = std::exchange(merged_, 0) >= 8 ? longest_hold : std::chrono::microseconds(5);
     const unsigned before = streak_.load(std::memory_order_relaxed);
     const unsigned streak = before == 0 || Clock::now() - written_ < pause ? std::min(before + 1, enough) : 1;
     streak_.store(streak, std::memory_order_relaxed);

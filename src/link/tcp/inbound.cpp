@@ -148,7 +148,7 @@ void Inbound::begin_frame() {
       news_.room[frame_.lane] = true;
       return;
     case Kind::starved:
-      return lanes_[frame_.lane].window.note_sender_starved();
+      return note_sender_starved(lanes_[frame_.lane]);
     case Kind::sync:
       news_.sync = true;
       return;
@@ -177,6 +177,12 @@ void Inbound::begin_record() {
   if (payload_left_ > 0) return;
   lane.queue.room(0, mark());
   queued(0);
+}
+
+void Inbound::note_sender_starved(LaneState& lane) {
+  lane.window.note_sender_starved();
+  // A reader that has taken everything may be asleep, and would not look again.
+  if (lane.queue.empty() && !lane.lent.record) lane.window.note_reader_starved();
 }
 
 void Inbound::queued(std::size_t count) {

@@ -56,6 +56,7 @@ class Inbound {
   void parse(ConstBytes bytes);
   void begin_frame();
   void begin_record();
+  static void note_sender_starved(LaneState& lane);
   void queued(std::size_t count);
   std::size_t advance(std::size_t count);
   void spread_news(std::optional<Lane> reader);

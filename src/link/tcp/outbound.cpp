@@ -12,7 +12,7 @@ constexpr std::size_t least_direct = 16 << 10;
 /// What the socket leaves of a frame has to be copied, which limits its size.
 constexpr std::size_t longest_frame = 256 << 10;
 constexpr std::size_t frames_per_write = 4;
-constexpr std::size_t most_merged = 60 << 10;
+constexpr std::size_t most_merged = 120 << 10;
 
 /// Takes a whole default window, however small the socket's own buffer is.
 constexpr std::size_t data_limit = credit_for(default_window);
@@ -42,8 +42,9 @@ std::size_t Outbound::room(Lane lane) const {
 
 void Outbound::send(Lane lane, ConstBytes record, Mark mark, bool more) {
   const std::lock_guard lock(mutex_);
-  if (record.size() >= least_direct && !more && write_records(lane, record, mark) > 0) return;
-  buffer_record(lane, record, mark, more);
+  const bool hold = more || joins_burst(lane, mark);
+  if (record.size() >= least_direct && !hold && write_records(lane, record, mark) > 0) return;
+  buffer_record(lane, record, mark, hold);
 }
 
 std::size_t Outbound::pour(Lane lane, ConstBytes bytes, Mark mark, bool more) {
@@ -61,7 +62,7 @@ std::size_t Outbound::pour(Lane lane, ConstBytes bytes, Mark mark, bool more) {
   const std::size_t space = std::min(usable - ring::kept_free, room(lane));
   if (space <= sizeof(Frame)) return 0;
   const std::size_t size = std::min(bytes.size(), space - sizeof(Frame));
-  buffer_record(lane, bytes.first(size), mark, more && size == bytes.size());
+  buffer_record(lane, bytes.first(size), mark, (more && size == bytes.size()) || joins_burst(lane, mark));
   return size;
 }
 
@@ -170,19 +171,22 @@ void Outbound::count_record(Lane lane, std::size_t size) {
   newest_[lane] = {++records_, broken() ? UINT64_MAX : written_ + held(), false};
 }
 
-void Outbound::buffer_record(Lane lane, ConstBytes record, Mark mark, bool more) {
+void Outbound::buffer_record(Lane lane, ConstBytes record, Mark mark, bool hold) {
   if (broken()) return count_record(lane, record.size());
   append(record_frame(lane, record.size(), mark));
   append(record);
   count_record(lane, record.size());
-  if (blocked_) return;
-  if (held() >= most_merged) return write_held();
-  if (more) return;
-  if (lane == Lane::control || mark == Mark::end) return write_held();
-  if (merging_.load(std::memory_order_relaxed)) return burst_.note_merged();
-  if (!burst_.continues()) return write_held();
+  if (!blocked_ && (!hold || held() >= most_merged)) write_held();
+}
+
+// If so, what is held from here on goes out by a timer at the latest.
+bool Outbound::joins_burst(Lane lane, Mark mark) {
+  if (blocked_ || lane == Lane::control || mark == Mark::end) return false;
+  if (merging_.load(std::memory_order_relaxed)) return burst_.note_merged(), true;
+  if (!burst_.continues()) return false;
   merging_.store(true, std::memory_order_relaxed);
   if (!std::exchange(timer_set_, true)) task_.run_after(Burst::longest_hold);
+  return true;
 }
 
 // Offers the socket what is held and then `bytes`, as frames. Returns the length of the frames that it began.

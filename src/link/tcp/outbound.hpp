@@ -84,7 +84,8 @@ class Outbound {
   void append(const Frame& frame) { append(bytes_of(frame)); }
   void append_owed();
   void count_record(Lane lane, std::size_t size);
-  void buffer_record(Lane lane, ConstBytes record, Mark mark, bool more);
+  bool joins_burst(Lane lane, Mark mark);
+  void buffer_record(Lane lane, ConstBytes record, Mark mark, bool hold);
   std::size_t write_records(Lane lane, ConstBytes bytes, Mark mark);
   std::size_t write(std::span<iovec> parts);
   void write_held();
