@@ -133,7 +133,7 @@ TEST_F(SimulatedLink, APortThatBlinksEndsNothing) {
 TEST_F(SimulatedLink, AnEndPinsUnderAMebibyteAndLeavesNothing) {
   {
     const Ends ends;
-    EXPECT_LT(simulated::pinned_bytes() / 2, 896 << 10);
+    EXPECT_LT(simulated::pinned_bytes() / 2, 768 << 10);
   }
   EXPECT_EQ(simulated::pinned_bytes(), 0);
   EXPECT_TRUE(simulated::queue_pairs().empty());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -19,7 +20,7 @@ class Layout {
   static constexpr std::size_t probe_word = 16;
 
   explicit Layout(std::size_t window)
-      : lanes_{ring::Geometry(window), ring::Geometry(ring::control_window(window))} {}
+      : lanes_{ring::Geometry(window), ring::Geometry(control_window(window))} {}
 
   const ring::Geometry& geometry(Lane lane) const { return lanes_[static_cast<std::size_t>(lane)]; }
   /// Holds how far the lane is written, for when no notice could say so.
@@ -30,6 +31,11 @@ class Layout {
   std::size_t bytes() const { return start(Lane::control) + geometry(Lane::control).bytes(); }
 
  private:
+  // Each ring is pinned twice, so beyond 16 KiB the control lane grows more slowly than on the other links.
+  static std::size_t control_window(std::size_t window) {
+    return ring::control_window(std::max(window / 4, std::min<std::size_t>(window, 64 << 10)));
+  }
+
   static constexpr std::size_t words = 64;
   std::array<ring::Geometry, 2> lanes_;
 };
