@@ -53,6 +53,12 @@ add_test(NAME conformance-simulated COMMAND conformance-simulated --gtest_filter
 set_tests_properties(conformance-simulated PROPERTIES
                      ENVIRONMENT "HAWSER_TEST_TRANSPORT=rdma;HAWSER_TEST_FABRIC=InfiniBand")
 
+# The second simulated device has no memory windows.
+add_test(NAME conformance-simulated-no-windows
+         COMMAND conformance-simulated --gtest_filter=Bulk*:Withdrawing*:Remote*:Atomics*:Grants*:Pinning*-*Gibibytes)
+set_tests_properties(conformance-simulated-no-windows PROPERTIES
+                     ENVIRONMENT "HAWSER_TEST_TRANSPORT=rdma;HAWSER_DEVICE=sim1")
+
 add_custom_target(native-tests DEPENDS unit-tests tcp-tests simulated-tests conformance conformance-simulated)
 if(HAWSER_SANITIZE)
   return()

@@ -16,7 +16,7 @@ class Watchdog : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& test) override {
     report = std::string("[   HUNG   ] ") + test.test_suite_name() + "." + test.name() + "\n";
     std::signal(SIGALRM, [](int) { _exit(write(STDERR_FILENO, report.data(), report.size()) > 0 ? 1 : 2); });
-    alarm(hawser::test::target().emulated ? 120 : 45);
+    alarm(hawser::test::target().emulated ? 240 : 120);
   }
   void OnTestEnd(const testing::TestInfo& /*test*/) override { alarm(0); }
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <thread>
 
+#include "support/buffers.hpp"
 #include "support/checks.hpp"
 #include "support/peer.hpp"
 #include "support/socket.hpp"
