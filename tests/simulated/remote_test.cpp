@@ -105,21 +105,28 @@ TEST_F(SimulatedRemote, ADeviceThatCannotBindItsWindowsServesWithout) {
   expect_reset(ends.client);
 }
 
-TEST_F(SimulatedRemote, BindsWaitForAFullQueueAheadOfTheirHandles) {
+TEST_F(SimulatedRemote, BindsAndInvalidationsWaitForAFullQueue) {
+  constexpr std::size_t count = 20;
+  constexpr std::size_t size = 64 << 10;
   Ends ends({.queue_depth = 8}, {.queue_depth = 8});
-  const Buffer words = numbered(800);
-  std::vector<Grant> grants;
+  Grant grant = ends.server.expose(numbered(8), Access::read).value();
+  const Buffer message = numbered(size);
+  for (std::size_t tag = 0; tag < count; ++tag) ends.client.start_send(message, tag).value();
+  ends.client.check(patience).value();
+
   simulated::set_paused(true);
-  for (std::size_t index = 0; index < 100; ++index)
-    grants.push_back(ends.server.expose(words.slice(8 * index, 8).value(), Access::read).value());
-  ends.server.send(grants.back().handle().bytes(), patience).value();
-  EXPECT_TRUE(grants.front().revoke(20ms).is(Errc::timed_out));
+  std::vector<Buffer> landed;
+  while (landed.size() < count)
+    ends.server.start_receive(landed.emplace_back(Buffer::allocate(size).value()), 0, patience).value();
+  EXPECT_TRUE(grant.revoke(20ms).is(Errc::timed_out));
   simulated::set_paused(false);
-  const RemoteHandle last = RemoteHandle::parse(ends.client.receive_vector(patience).value()).value();
-  std::uint64_t word = 0;
-  ends.client.get(last, 0, bytes_of(word), patience).value();
-  EXPECT_EQ(word, 100);
-  EXPECT_TRUE(grants.front().revoke(patience));
+
+  EXPECT_TRUE(grant.revoke(patience));
+  for (const Buffer& buffer : landed) {
+    Completion completion;
+    ends.server.completions({&completion, 1}, patience).value();
+    EXPECT_TRUE(completion.result && same(buffer, message));
+  }
 }
 
 TEST_F(SimulatedRemote, ABufferIsBusyUntilTheDeviceLetsGo) {

@@ -14,6 +14,7 @@ class WindowOpening final : public Opening {
  public:
   WindowOpening(std::shared_ptr<WindowPool> pool, const RangeKey& key) : pool_(std::move(pool)), key_(key) {}
   Key key() const override { return key_.encode(); }
+  bool live() { return pool_->is_bound(key_.serial); }
   bool close() override { return birth_.inherited() || pool_->close(key_.serial); }
 
  private:
@@ -67,13 +68,27 @@ bool WindowPool::acquire(Range& range, std::size_t count) {
   return true;
 }
 
-/// The bind leaves with the record that tells the peer of it.
+/// The bind leaves with the record that tells the peer of it, unless `is_bound` is asked first.
 verbs::RemoteAddress WindowPool::bind(Window& window, const verbs::MemoryRegion& region, Bytes bytes,
                                       verbs::Access rights) {
   ++window.binds;
-  const auto request = window.handle.bind(region, bytes.data() - region.bytes().data(), bytes.size(), rights);
-  traffic_->with_one_sided([&](OneSided& queue) { return queue.queue_chore(request); });
+  const auto request =
+      window.handle.bind(region, bytes.data() - region.bytes().data(), bytes.size(), rights).signalled();
+  window.bind = traffic_->with_one_sided([&](OneSided& queue) { return queue.queue_chore(request); });
   return window.handle.remote();
+}
+
+bool WindowPool::is_bound(std::uint64_t serial) {
+  const std::lock_guard lock(mutex_);
+  const auto found = ranges_.find(serial);
+  return found == ranges_.end() || hasten(found->second.windows.back().bind);
+}
+
+/// Posts what waits, and says whether the chore is done.
+bool WindowPool::hasten(std::uint64_t ticket) {
+  traffic_->push();
+  traffic_->look();
+  return traffic_->with_one_sided([&](OneSided& queue) { return queue.done(ticket); });
 }
 
 bool WindowPool::close(std::uint64_t serial) {
@@ -86,10 +101,8 @@ bool WindowPool::close(std::uint64_t serial) {
       const auto request = verbs::SendRequest::invalidate(window.handle.remote().key).signalled();
       range.closing = traffic_->with_one_sided([&](OneSided& queue) { return queue.queue_chore(request); });
     }
-    traffic_->push();
   }
-  traffic_->look();
-  if (!traffic_->with_one_sided([&](OneSided& queue) { return queue.done(range.closing); })) return false;
+  if (!hasten(range.closing)) return false;
   recycle(range);
   ranges_.erase(found);
   return true;

@@ -21,6 +21,7 @@ class WindowPool : public std::enable_shared_from_this<WindowPool> {
   /// Null if the device has no more windows, or the link has ended. `range` lies within `region`.
   std::unique_ptr<Opening> open(const verbs::MemoryRegion& region, Bytes range, verbs::Access rights,
                                 bool atomics);
+  bool is_bound(std::uint64_t serial);
   bool close(std::uint64_t serial);
   /// Once the queue pair has stopped, and before it goes, which a bound window would prevent: closes all.
   void end();
@@ -29,6 +30,7 @@ class WindowPool : public std::enable_shared_from_this<WindowPool> {
   struct Window {
     verbs::MemoryWindow handle;
     unsigned binds = 0;
+    std::uint64_t bind = 0;  // The ticket of the latest.
   };
   struct Range {
     std::vector<Window> windows;
@@ -38,6 +40,7 @@ class WindowPool : public std::enable_shared_from_this<WindowPool> {
   bool acquire(Range& range, std::size_t count);
   verbs::RemoteAddress bind(Window& window, const verbs::MemoryRegion& region, Bytes bytes,
                             verbs::Access rights);
+  bool hasten(std::uint64_t ticket);
   void recycle(Range& range);
 
   const verbs::ProtectionDomain domain_;
