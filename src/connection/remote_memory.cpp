@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "connection/session.hpp"
 #include "os/try.hpp"
 
@@ -73,6 +75,13 @@ Result<Grant> RemoteMemory::expose(const Buffer& range, Access access) {
   Anchor anchor{gate_, nullptr, session_.settings().linger};
   Control& control = session_.control;
   control.with([&] { anchor.exposure = control.grants.open(range, access, Grants::Purpose::user); });
+  // The handle may reach the peer by another road, and must not outrun the device.
+  const auto is_live = [&exposure = *anchor.exposure] {
+    return !exposure.opening || exposure.opening->live();
+  };
+  for (Waiter waiter; !control.locked(is_live) && !status_.has(Status::failed);) {
+    if (!waiter.spin()) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
   return Handles::make_grant(our_mark_, std::move(anchor));
 }
 

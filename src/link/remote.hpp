@@ -26,6 +26,8 @@ class Opening {
 
   /// Works for a peer that learns it from any record committed after `open` returned.
   virtual Key key() const = 0;
+  /// Whether it works yet for one that learns it by any other road. Soon true, unless the link fails.
+  virtual bool live() { return true; }
   /// True if the key is shared with other openings, so that `close` cannot stop its use. The peer's library
   /// is then asked to stop first.
   virtual bool shared() const { return false; }

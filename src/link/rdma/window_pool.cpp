@@ -14,7 +14,7 @@ class WindowOpening final : public Opening {
  public:
   WindowOpening(std::shared_ptr<WindowPool> pool, const RangeKey& key) : pool_(std::move(pool)), key_(key) {}
   Key key() const override { return key_.encode(); }
-  bool live() { return pool_->is_bound(key_.serial); }
+  bool live() override { return pool_->is_bound(key_.serial); }
   bool close() override { return birth_.inherited() || pool_->close(key_.serial); }
 
  private:
