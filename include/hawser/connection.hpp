@@ -87,7 +87,7 @@ class Connection {
   /// Sends a Buffer as one message. One larger than the peer's window is a bulk message: it waits for the
   /// receiver to name a destination and lands there. After `timed_out` or `would_block` such a send goes on,
   /// and the Buffer stays busy: repeat the call, or `withdraw`. Any other sending call withdraws it or, if
-  /// it is too late for that, fails the connection.
+  /// it is too late for that, lets it finish.
   Result<void> send(const Buffer& message, Deadline deadline = forever);
   Result<void> send(Header header, const Buffer& message, Deadline deadline = forever);
   /// Waits only for room to announce the message, which keeps its place in the order, and completes when
@@ -186,7 +186,7 @@ class Connection {
                                      std::uint64_t desired, Deadline deadline = forever);
 
   /// The same with many in flight. They never wait; an error starts nothing. They take effect in any order
-  /// among themselves, but all before the peer sees a message whose sending began after they were started.
+  /// among themselves, but all before the peer sees a message that is sent after they were started.
   Result<void> start_get(const RemoteHandle& from, std::uint64_t offset, const Buffer& to, std::uint64_t tag);
   Result<void> start_get(std::span<const Block> batch, std::uint64_t tag);
   Result<void> start_put(const RemoteHandle& to, std::uint64_t offset, const Buffer& from, std::uint64_t tag);

@@ -101,6 +101,12 @@ bool Completions::ready() {
   return any() || has_ended() || (checking_ && (answer() || session_.status().has(Status::any)));
 }
 
+// The link does not notify the party that arms, and the look that follows may find a completion first.
+void Completions::arm_source() {
+  Side::arm_source();
+  session_.control.serve();
+}
+
 std::optional<std::chrono::nanoseconds> Completions::answer() {
   Control& control = session_.control;
   return control.locked([&] { return control.pings.answer(); });

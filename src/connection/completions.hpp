@@ -36,6 +36,7 @@ class Completions final : public Side {
   Result<std::span<Completion>> take(std::span<Completion> room, Deadline deadline);
   Result<std::chrono::nanoseconds> check(Deadline deadline);
   bool ready() override;
+  void arm_source() override;
 
  private:
   bool any() const { return taken_ < done_ || any_added_.load(std::memory_order_relaxed); }

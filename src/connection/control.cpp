@@ -177,6 +177,7 @@ void Control::end_everything(const Error& cause) {
   const Error for_ours =
       status.has(Status::peer_closed) && !status.has(Status::halted) ? peer_has_closed() : cause;
   faulted_ = true;
+  fences.stop();
   outbox.clear();
   initiator.fail_all(for_ours);
   grants.close_all();

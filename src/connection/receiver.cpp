@@ -162,7 +162,7 @@ bool Receiver::ready() {
   const link::Record record = inlet_.peek({});
   if (record.mark != Mark::fence || in_message_) return static_cast<bool>(record);
   const auto passed = pass_fence(record);
-  return !passed || (*passed != Step::stuck && ready());
+  return !passed || *passed != Step::stuck;
 }
 
 void Receiver::dismantle() {

@@ -131,15 +131,23 @@ Result<Bytes> Sender::reserve(std::size_t size, Deadline deadline) {
                  fmt::format("cannot lend {} bytes of the ring; max_in_place() is {}", size, max_whole_));
   }
   HAWSER_TRY(begin_message(deadline));
-  HAWSER_LET(room, wait_for_room(size, deadline));
-  loan_ = size;
-  return Bytes(room, size);
+  // With room for the fence that `commit` may need.
+  HAWSER_LET(room, wait_for_room(std::min(size + 16, outlet_.max_record()), deadline));
+  loan_ = Bytes(room, size);
+  return *loan_;
 }
 
 Result<void> Sender::commit(std::size_t used, bool more) {
   if (!loan_) return Error(Errc::invalid_argument, "commit needs a reserve just before it");
-  if (used > *loan_) {
-    return Error(Errc::invalid_argument, fmt::format("cannot commit {} bytes of {} reserved", used, *loan_));
+  if (used > loan_->size()) {
+    return Error(Errc::invalid_argument,
+                 fmt::format("cannot commit {} bytes of {} reserved", used, loan_->size()));
+  }
+  if (const std::uint64_t started = fences_.started(); started != fenced_ && fences_.settled() < started) {
+    // A remote operation has begun since the loan, and its fence must go first.
+    const std::vector<std::byte> copy(loan_->data(), loan_->data() + used);
+    const ConstBytes message = copy;
+    return send({&message, 1}, Framing::message, forever, more);
   }
   const Detour detour(*this);
   HAWSER_TRY(usable());
@@ -152,7 +160,8 @@ Result<void> Sender::commit(std::size_t used, bool more) {
 Result<void> Sender::begin_message(Deadline& deadline) {
   HAWSER_TRY(usable());
   delivery_.forget();
-  if (half_done_ || (bulk_ && withdraw().is(Errc::too_late))) return abandon();
+  if (half_done_) return abandon();
+  leave_bulk();
   const std::uint64_t started = fences_.started();
   if (started != fenced_ && fences_.settled() < started) {
     deadline = Deadline::after(deadline);
@@ -187,9 +196,10 @@ Result<void> Sender::flush(Deadline deadline, Delivery::Until until) {
 Result<void> Sender::half_close() {
   const Detour detour(*this);
   if (ended_) return {};
-  // A peer that has closed needs no end.
-  if (const auto sound = usable(); !sound && sound.error() != Errc::broken_pipe) return sound;
-  if (half_done_ || (bulk_ && withdraw().is(Errc::too_late))) return abandon();
+  // A peer that has closed needs no end, and what it sent must stay readable.
+  if (const auto sound = usable(); !sound && (half_done_ || sound.error() != Errc::broken_pipe)) return sound;
+  if (half_done_) return abandon();
+  leave_bulk();
   ended_ = true;
   wanted_room_.reset();
   session_.control.with([&] { session_.control.fences.end_after(fences_.started()); });
@@ -198,9 +208,7 @@ Result<void> Sender::half_close() {
 }
 
 bool Sender::wind_up() {
-  // One that cannot be withdrawn any more is waited for like any that was started.
-  if (bulk_) static_cast<void>(withdraw());
-  bulk_.reset();
+  leave_bulk();
   return !half_done_;
 }
 

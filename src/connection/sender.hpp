@@ -65,7 +65,8 @@ class alignas(64) Sender final : public Side {
   };
   struct UnfinishedBulk {
     std::shared_ptr<BulkSend> send;
-    Bytes memory;
+    Buffer message;  // Kept, so that a pool cannot hand its memory out for the next message.
+    std::uint64_t fingerprint;
   };
 
   /// Leaves the fast path for the length of a call, and returns to it if nothing is left over.
@@ -95,6 +96,7 @@ class alignas(64) Sender final : public Side {
   Step pour(Parts<ConstBytes>& parts, Framing framing, bool more);
   Result<std::shared_ptr<BulkSend>> offer(Header header, const Buffer& message,
                                           std::optional<std::uint64_t> tag, Deadline deadline);
+  void leave_bulk();
   Step stall(std::size_t size);
   Error abandon();
 
@@ -112,7 +114,7 @@ class alignas(64) Sender final : public Side {
   std::optional<std::size_t> wanted_room_;  // What the last call was left waiting for.
   std::optional<HalfDone> half_done_;
   std::optional<UnfinishedBulk> bulk_;
-  std::optional<std::size_t> loan_;
+  std::optional<Bytes> loan_;
   bool ended_ = false;
   Delivery delivery_;
 };

@@ -4,12 +4,21 @@
 
 namespace hawser::core {
 
+namespace {
+
+std::uint64_t fingerprint_of(Header header, const Buffer& message) {
+  const ConstBytes bytes = message.bytes();
+  const std::string_view text(reinterpret_cast<const char*>(header.bytes.data()), header.bytes.size());
+  return fingerprint(std::span(&bytes, 1), bytes.size()) ^ std::hash<std::string_view>()(text);
+}
+
+}  // namespace
+
 Result<void> Sender::send(Header header, const Buffer& message, Deadline deadline) {
-  const bool resumes =
-      bulk_ && bulk_->memory.data() == message.data() && bulk_->memory.size() == message.size();
+  HAWSER_TRY(check_buffer(message, false));
+  const bool resumes = bulk_ && bulk_->fingerprint == fingerprint_of(header, message);
   // What fits the window must not wait for the receiver, so it takes the ring.
   if (!resumes && message.size() <= session_.path().send_window) {
-    HAWSER_TRY(check_buffer(message, false));
     const ConstBytes bytes = message.bytes();
     return send({&bytes, 1}, Framing::message, deadline, false, header);
   }
@@ -18,7 +27,7 @@ Result<void> Sender::send(Header header, const Buffer& message, Deadline deadlin
   delivery_.forget();
   if (!resumes) {
     HAWSER_LET(offered, offer(header, message, std::nullopt, deadline));
-    bulk_ = {std::move(offered), message.bytes()};
+    bulk_ = {std::move(offered), message, fingerprint_of(header, message)};
   }
   const Outcome& outcome = bulk_->send->outcome;
   const auto step = [&]() -> Result<Step> {
@@ -78,6 +87,12 @@ Result<void> Sender::withdraw() {
   if (!outcome.is(Errc::too_late)) bulk_.reset();
   bell.settle();
   return outcome;
+}
+
+/// One that cannot be withdrawn any more keeps its place, and ends like any that was started.
+void Sender::leave_bulk() {
+  if (bulk_) static_cast<void>(withdraw());
+  bulk_.reset();
 }
 
 Result<void> Sender::withdraw(std::uint64_t tag) {

@@ -73,6 +73,7 @@ void Session::fail(const Error& error) {
 Error Session::halt(const Error& error) {
   if (!status_.has(Status::closed) && status_.fail(error, true)) {
     wake_everyone();
+    attendant.summon();
     const std::lock_guard lock(link_mutex_);
     if (established_.link) link().shut();
   }

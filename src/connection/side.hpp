@@ -39,10 +39,13 @@ class Side : public Waitable {
   using Clock = Deadline::Clock;
 
   Result<void> run_while_possible(auto& step) {
+    // More than the largest window takes. A peer that never runs dry must not keep an event loop.
+    unsigned steps_left = 4096;
     for (bool armed = false;;) {
       const Result<Step> outcome = step();
       if (!outcome || *outcome == Step::done) return conclude(outcome);
       if (*outcome == Step::advanced) {
+        if (--steps_left == 0) return conclude(Error::would_block());
         armed = false;
       } else if (armed || !bell.exposed()) {
         // The direction may now be waiting for something else than when its Poller last looked.

@@ -25,6 +25,8 @@ class Fences {
   void announce(std::uint64_t serial);
   /// Ends the data lane, which its sender no longer uses, once everything up to `serial` has settled.
   void end_after(std::uint64_t serial);
+  /// The link is dead, and may be gone.
+  void stop() { broken_ = true; }
   /// Whether a transfer that was to change the peer's memory failed.
   bool lost_a_write() const { return lost_a_write_; }
 

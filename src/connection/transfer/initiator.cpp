@@ -31,7 +31,8 @@ void Initiator::abandon(Transfer& transfer) {
   if (transfer.outcome.known()) return;
   transfer.abandoned = true;
   transfer.next_span = transfer.spans.size();
-  if (!link::is_atomic(transfer.verb) && transfer.spans.front().region == nullptr) {
+  if (!link::is_atomic(transfer.verb) && transfer.spans.size() == 1 &&
+      transfer.spans.front().region == nullptr) {
     context_.outbox.detach(&transfer);
     for (Request& request : requests_) {
       if (request.transfer.get() == &transfer) request.local = {nullptr, request.local.size()};

@@ -15,10 +15,11 @@ constexpr std::size_t most_regions = 16384;
 
 }  // namespace
 
-Doorbell::Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs)
+Doorbell::Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs, std::function<void()> arm_control)
     : socket_(std::make_shared<os::Descriptor>(std::move(socket))),
       ours_(ours),
       theirs_(theirs),
+      arm_control_(std::move(arm_control)),
       trusted_(os::peer_is_same_user(*socket_)) {}
 
 // A party is rung once for each arming, so only files can fill the socket, and they wake every party.
@@ -41,6 +42,8 @@ void Doorbell::answer(std::optional<Party> listener) {
       if (!parcels.filled()) break;
     }
   }
+  // The service thread relies on the socket, so whoever takes its byte must ask for the next.
+  arm_control_();
   for (const Party party : {Party::receiver, Party::sender, Party::control}) {
     if ((rung >> static_cast<unsigned>(party) & 1) != 0 && party != listener) host_->notify(party);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
@@ -13,7 +14,7 @@ namespace hawser::link::shm {
 /// or takes back the file of a region, and the socket's end says that the peer has gone.
 class Doorbell {
  public:
-  Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs);
+  Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs, std::function<void()> arm_control);
 
   void start(Host& host) { host_ = &host; }
   const std::shared_ptr<const os::Descriptor>& socket() const { return socket_; }
@@ -34,6 +35,7 @@ class Doorbell {
   std::shared_ptr<const os::Descriptor> socket_;
   Desk& ours_;
   const Desk& theirs_;
+  std::function<void()> arm_control_;
   bool trusted_;
   Host* host_ = nullptr;
   std::mutex mutex_;

@@ -6,7 +6,11 @@ namespace hawser::link::shm {
 
 ShmLink::ShmLink(Segment segment, os::Descriptor socket, bool is_client)
     : segment_(std::make_shared<Segment>(std::move(segment))),
-      doorbell_(std::move(socket), segment_->desk(is_client), segment_->desk(!is_client)),
+      doorbell_(std::move(socket), segment_->desk(is_client), segment_->desk(!is_client),
+                [this] {
+                  control_in_.arm();
+                  control_out_.arm();
+                }),
       is_client_(is_client),
       data_out_(segment_->ring(!is_client, Lane::data), doorbell_, Party::receiver),
       control_out_(segment_->ring(!is_client, Lane::control), doorbell_, Party::control),
@@ -20,8 +24,6 @@ void ShmLink::arm(Party party) {
   doorbell_.answer(party);
   if (party == Party::receiver) data_in_.arm();
   if (party == Party::sender) data_out_.arm();
-  control_in_.arm();
-  control_out_.arm();
 }
 
 // A committed record is in memory that the peer has mapped, so it already outlives us.
