@@ -42,7 +42,7 @@ bool Control::prompt() {
 void Control::serve() {
   const std::lock_guard lock(mutex_);
   const Presence presence(*this);
-  if (!work(true)) return;
+  if (!work(Effort::everything)) return;
   turns_by_program_.add();
   if (helping != nullptr) helping->worked_ = true;
 }
@@ -51,11 +51,13 @@ Control::Turn Control::serve_unless_busy() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return Turn::skipped;
   const Presence presence(*this);
-  return work(true) ? Turn::worked : Turn::idle;
+  return work(Effort::everything) ? Turn::worked : Turn::idle;
 }
 
 /// Returns whether there was anything to do.
-bool Control::work(bool receive) {
+bool Control::work(Effort effort) {
+  const bool defers = effort == Effort::no_copying && remote != nullptr && remote->mapped();
+  bool receive = effort != Effort::send;
   const Status& status = session_.status();
   budget = step_budget;
   bool worked = false;
@@ -76,7 +78,7 @@ bool Control::work(bool receive) {
     }
     // Each stage gets a whole budget, so that a peer that floods us starves neither of the others.
     const std::int64_t left = std::exchange(budget, step_budget);
-    if (!faulted_) initiator.advance();
+    if (!faulted_ && !defers) initiator.advance();
     budget -= static_cast<std::int64_t>(step_budget) - left;
     if (!grants.review()) session_.attendant.summon_after(1ms);
     if (outbox.notices() > most_notices_) violation("requests without ever reading their answers");
@@ -87,7 +89,7 @@ bool Control::work(bool receive) {
     }
     worked = budget < static_cast<std::int64_t>(step_budget);
   } while (due_.load(std::memory_order_relaxed) != 0 && budget > 0);
-  if (budget <= 0) {
+  if (budget <= 0 || (defers && initiator.has_work())) {
     due_.fetch_or(backlog, std::memory_order_relaxed);
     // Our caller is likely to come back for it, and the service thread would only get in its way.
     session_.attendant.summon_after(1ms);

@@ -51,7 +51,16 @@ class Control final : public Context {
     const std::lock_guard lock(mutex_);
     const Presence presence(*this);
     change();
-    work(false);
+    work(Effort::send);
+  }
+  /// The same for a step of a bulk message, and it also takes what has arrived. It leaves copying by this
+  /// processor to the next turn, so that a run of such steps reaches the peer at once and keeps it busy.
+  template <class Change>
+  void briefly(Change change) {
+    const std::lock_guard lock(mutex_);
+    const Presence presence(*this);
+    change();
+    work(Effort::no_copying);
   }
   template <class Look>
   auto locked(Look look) {
@@ -80,6 +89,7 @@ class Control final : public Context {
 
  private:
   enum Due : unsigned { notified = 1, backlog = 2 };
+  enum class Effort : std::uint8_t { send, no_copying, everything };
   /// Marks this thread as holding the lock.
   struct Presence {
     explicit Presence(const Control& control);
@@ -90,7 +100,7 @@ class Control final : public Context {
   void wake() override;
   void complete(Completion completion) override;
 
-  bool work(bool receive);
+  bool work(Effort effort);
   bool receive_all();
   void take_piece(link::Record record, Bytes destination);
   void handle(const Notice& notice);

@@ -37,7 +37,7 @@ Result<Step> Receiver::Filling::begin_landing() {
   HAWSER_TRY(session.remote_memory.prepare(*buffer_, true));
   const Buffer destination = *buffer_->slice(0, self_.left_);
   if (tag_) session.completions.expect();
-  session.control.with(
+  session.control.briefly(
       [&] { self_.landing_ = session.control.receives.land(self_.bulk_, 0, destination, tag_); });
   if (!tag_) {
     self_.unfinished_ = Unfinished::landing;

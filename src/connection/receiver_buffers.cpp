@@ -61,8 +61,8 @@ Result<Step> Receiver::open_offer(link::Record record) {
   inlet_.release();
   Control& control = session_.control;
   // A withdrawal that has arrived must be seen first.
-  control.serve();
-  control.with([&] { bulk_ = control.receives.open(offer); });
+  control.briefly([] {});
+  control.locked([&] { bulk_ = control.receives.open(offer); });
   if (!bulk_) return Step::advanced;
   staging_.begin(bulk_);
   left_ = offer.opening.size;

@@ -129,6 +129,7 @@ Result<std::shared_ptr<Transfer>> RemoteMemory::plan(const Call& call) {
     transfer->spans.push_back({target, call.offset, bytes_of(transfer->old_value)});
   } else {
     transfer->spans.push_back({target, call.offset, call.local});
+    transfer->size = call.local.size();
   }
   return transfer;
 }

@@ -66,7 +66,7 @@ Result<std::shared_ptr<BulkSend>> Sender::offer(Header header, const Buffer& mes
   Control& control = session_.control;
   std::shared_ptr<BulkSend> added;
   // Under the lock, so that no goodbye can come between the look and the adding, and leave it waiting.
-  control.with([&] {
+  control.briefly([&] {
     if (session_.status().has(Status::peer_closed)) return;
     if (tag) session_.completions.expect();
     added = control.sends.add(message, tag);

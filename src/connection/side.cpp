@@ -5,7 +5,12 @@
 namespace hawser::core {
 
 Side::Side(Session& session, link::Party party)
-    : session_(session), waiter_(session.settings().spin), control_(session.control), party_(party) {}
+    : session_(session),
+      waiter_(session.settings().spin),
+      control_(session.control),
+      party_(party),
+      // Enough for a whole window, yet a peer that keeps pace cannot hold an event loop for a whole message.
+      most_steps_(16 + session.path().send_window / step_budget) {}
 
 void Side::arm_source() { session_.link().arm(party_); }
 

@@ -39,8 +39,7 @@ class Side : public Waitable {
   using Clock = Deadline::Clock;
 
   Result<void> run_while_possible(auto& step) {
-    // More than the largest window takes. A peer that never runs dry must not keep an event loop.
-    unsigned steps_left = 4096;
+    std::size_t steps_left = most_steps_;
     for (bool armed = false;;) {
       const Result<Step> outcome = step();
       if (!outcome || *outcome == Step::done) return conclude(outcome);
@@ -90,6 +89,7 @@ class Side : public Waitable {
 
   Control& control_;
   link::Party party_;
+  std::size_t most_steps_;  // Of a call that does not wait.
   os::Counter sleeps_;
   std::atomic<bool> in_use_{false};
 };

@@ -47,6 +47,7 @@ struct Operation {
   memory::Region* region = nullptr;  ///< That of `local`; null for ordinary memory.
   std::uint64_t operand = 0;         ///< The addend, or the expected value.
   std::uint64_t desired = 0;
+  bool vast = false;  ///< Its transfer is larger than a processor's cache.
 };
 
 enum class Start : std::uint8_t {

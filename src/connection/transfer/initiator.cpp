@@ -12,6 +12,7 @@ using link::Verb;
 // Short enough for requests and replies to take turns, and enough in flight to fill the largest window.
 constexpr std::size_t longest_request = 1 << 20;
 constexpr std::size_t most_bytes_requested = 16 << 20;
+constexpr std::size_t vast_transfer = 16 << 20;
 // Beyond these, operations are emulated, which needs no permit.
 constexpr std::size_t most_permits = 1 << 18;
 
@@ -78,6 +79,7 @@ bool Initiator::issue(const std::shared_ptr<Transfer>& transfer) {
   link::Operation operation{
       transfer->verb,    span.target.key,  span.offset + transfer->issued_of_span, rest, span.region,
       transfer->operand, transfer->desired};
+  operation.vast = transfer->size >= vast_transfer;
   link::Remote* remote = context_.remote;
   const bool link_may = remote != nullptr && span.target.key &&
                         (span.region != nullptr || remote->mapped() || link::is_atomic(transfer->verb)) &&

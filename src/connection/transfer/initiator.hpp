@@ -16,6 +16,7 @@ class Initiator {
   /// Starts no more of it, and stops touching its ordinary memory.
   void abandon(Transfer& transfer);
   void advance();
+  bool has_work() const { return !waiting_.empty(); }
   void fail_all(const Error& error);
 
   void handle(const Notice& notice);

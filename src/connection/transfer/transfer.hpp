@@ -37,10 +37,12 @@ struct Transfer {
 
   void add(const Target& target, std::uint64_t offset, const Buffer& local) {
     spans.push_back({target, offset, local.bytes(), memory::Inside::region(local), memory::Hold(local)});
+    size += local.size();
   }
 
   link::Verb verb = link::Verb::get;
   std::vector<Span> spans;
+  std::uint64_t size = 0;
   std::uint64_t operand = 0;
   std::uint64_t desired = 0;
   /// A dead key only ends this transfer, with `Errc::withdrawn`.

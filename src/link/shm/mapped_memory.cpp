@@ -13,6 +13,12 @@ namespace {
 
 enum Word : std::size_t { region_word, offset_word, ticket_word };
 
+[[gnu::always_inline]] inline void copy_for(std::byte* to, const std::byte* from,
+                                            const Operation& operation) {
+  if (operation.vast) return os::copy_past_cache(to, from, operation.local.size());
+  os::copy_bytes(to, from, operation.local.size());
+}
+
 }  // namespace
 
 /// What the openings share with the link, and keep after it.
@@ -102,7 +108,7 @@ std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range,
 
   if (operation.verb == Verb::get) {
     if (standing.load(std::memory_order_acquire) != ticket) return refuse_dead_ticket();
-    os::copy_bytes(local.data(), remote, local.size());
+    copy_for(local.data(), remote, operation);
     // As in a seqlock: the bytes count only if the ticket still stood after they were read.
     std::atomic_thread_fence(std::memory_order_acquire);
     return standing.load(std::memory_order_relaxed) == ticket ? Start::finished : refuse_dead_ticket();
@@ -112,7 +118,7 @@ std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range,
   announce_write(writing, recent, ticket);
   const bool stands = standing.load() == ticket;
   if (stands && operation.verb == Verb::put) {
-    os::copy_bytes(remote, local.data(), local.size());
+    copy_for(remote, local.data(), operation);
   } else if (stands) {
     const std::uint64_t old = apply_atomic(operation.verb, remote, operation.operand, operation.desired);
     std::memcpy(local.data(), &old, sizeof old);
