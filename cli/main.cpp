@@ -54,6 +54,8 @@ void occupy_standard_streams() {
 }
 
 int dispatch(Arguments words) {
+  const std::string_view program = words.empty() ? "" : words[0];
+  if (program == "qperf" || program.ends_with("/qperf")) return perf::command_as_qperf(words);
   const std::string_view first = words.size() > 1 ? words[1] : "";
   const auto* command = std::ranges::find(commands, first, &Command::name);
   if (command != std::end(commands)) return command->run(words.subspan(1));

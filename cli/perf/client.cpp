@@ -27,6 +27,7 @@ Job for_qperf(Job job) {
     settings->time = Duration(std::chrono::ceil<std::chrono::seconds>(Duration(settings->time))).count();
     settings->warmup = 0;
   }
+  if (const auto fit = job.test->family.fit_for_qperf) fit(*job.test, job.local, job.remote);
   return job;
 }
 
@@ -74,7 +75,7 @@ void converse(Control& control, Outcome& outcome, bool show_progress) {
     control.expect(before_test);
     return;
   }
-  Session session{control, *job.test, job.local, outcome.extended, show_progress};
+  Session session{control, *job.test, job.local, outcome.extended, show_progress, job.server.host};
   session.take_turn = [&] {
     if (outcome.extended) wait_for_turn(control);
   };

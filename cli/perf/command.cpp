@@ -25,6 +25,15 @@ void run_server(const Plan& plan) {
   serve(std::move(listener), plan.server);
 }
 
+/// The library gives a reason for every transport, as in "...; not rdma: no device; not tcp: ...".
+std::string reason_against(std::string_view transport, const std::string& reasons) {
+  const std::string label = fmt::format("; not {}: ", transport);
+  const std::size_t found = reasons.find(label);
+  if (found == std::string::npos) return reasons;
+  const std::size_t start = found + label.size();
+  return reasons.substr(start, reasons.find("; not ", start) - start);
+}
+
 /// Runs a plan's jobs in turn, and hands the results to its sinks.
 class Runner {
  public:
@@ -34,6 +43,8 @@ class Runner {
                      : plan.format == Format::csv ? csv_sink()
                      : tabulates_                 ? survey_sink()
                                                   : text_sink());
+    if (plan.report_file.empty()) return;
+    report_ = sinks_.emplace_back(report_sink(plan.report_file, plan.command_line)).get();
   }
 
   /// Whether every test gave a result.
@@ -54,6 +65,7 @@ class Runner {
     if (own_server_) use_own_server(job);
     for (const auto& sink : sinks_) sink->begin(job);
     try {
+      if (report_ != nullptr && described_.insert(job.server.to_string()).second) describe_hosts(job);
       const Outcome outcome = run_job(job, can_show_status());
       for (const auto& sink : sinks_) sink->add(outcome);
       ++results_;
@@ -65,10 +77,19 @@ class Runner {
       const bool absent = job.optional && failure.error() == Errc::no_transport;
       if (!absent && failure.error() != Errc::not_supported) throw;
       if (absent) absent_.insert(job.local.transport);
-      if (!absent || !tabulates_) note(failure.what());
+      const Error reason =
+          absent ? Error(Errc::no_transport, "absent: " + reason_against(job.local.transport, failure.what()))
+                 : failure.error();
+      if (!absent || !tabulates_)
+        note(absent ? job.local.transport + " is " + reason.message() : reason.message());
       complete_ = complete_ && absent;
-      for (const auto& sink : sinks_) sink->skip(job, failure.error());
+      for (const auto& sink : sinks_) sink->skip(job, reason);
     }
+  }
+
+  void describe_hosts(Job job) {
+    job.test = find_test("conf");
+    report_->add(run_job(job));
   }
 
   void use_own_server(Job& job) const {
@@ -87,6 +108,8 @@ class Runner {
   cpu_set_t cpus_ = allowed_cpus();
   std::optional<PrivateServer> own_server_;
   std::vector<std::unique_ptr<Sink>> sinks_;
+  Sink* report_ = nullptr;
+  std::set<std::string> described_;
   std::set<std::string> absent_;
   std::size_t results_ = 0;
   bool complete_ = true;
@@ -100,7 +123,8 @@ int run(Arguments words, std::string_view program) {
       print(help(plan.help_topic, program));
       break;
     case Mode::version:
-      print(fmt::format("hawser {}\n", version()));
+      print(program == "qperf" ? fmt::format("qperf {}\n", qperf_version)
+                               : fmt::format("hawser {}\n", version()));
       break;
     case Mode::serve:
       run_server(plan);
@@ -112,15 +136,19 @@ int run(Arguments words, std::string_view program) {
   return 0;
 }
 
-}  // namespace
-
-int command(Arguments words) {
+int run_and_report(Arguments words, std::string_view program) {
   try {
-    return run(words, "hawser perf");
+    return run(words, program);
   } catch (const Exception& failure) {
     note(failure.what());
     return 1;
   }
 }
+
+}  // namespace
+
+int command(Arguments words) { return run_and_report(words, "hawser perf"); }
+
+int command_as_qperf(Arguments words) { return run_and_report(words, "qperf"); }
 
 }  // namespace hawser::cli::perf

@@ -40,8 +40,8 @@ void wind_down(Session& session, Crew& crew) {
 
 void collect(const Crew& crew, Measurement& measurement) {
   const Tally tally = crew.tally();
-  measurement.local_totals = {tally[Counter::sent], tally[Counter::received],
-                              tally[Counter::unanswered] - tally[Counter::late], tally[Counter::verified]};
+  measurement.local_totals = {tally[Counter::sent], tally[Counter::received], tally[Counter::unanswered],
+                              tally[Counter::verified]};
   for (const auto& lane : crew.lanes()) {
     measurement.trips.add(lane->meter.trips());
     measurement.counts_copies = lane->bytes_copied().has_value();
@@ -72,7 +72,9 @@ void return_results(Session& session, Measurement& measurement) {
 Measurement measure(Session& session) {
   Crew crew;
   try {
-    for (std::uint64_t i = 0; i < session.settings.parallel; ++i) crew.add(session.test.family.open(session));
+    for (; session.lanes_open < session.settings.parallel; ++session.lanes_open) {
+      crew.add(session.test.family.open(session));
+    }
     synchronize(session);
     Measurement measurement{.local = time_window(session, crew)};
     if (session.extended) wind_down(session, crew);

@@ -27,6 +27,9 @@ struct Session {
   /// Whether the peer is hawser perf rather than qperf.
   bool extended = false;
   bool show_progress = false;
+  /// On a client, as the user gave it.
+  std::string server_name;
+  std::uint64_t lanes_open = 0;
   Medium medium;
   /// Waits until no other client is measuring; and, on a server, lets the next one start.
   std::function<void()> take_turn;

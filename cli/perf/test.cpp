@@ -13,6 +13,9 @@ Parameters Test::uses(const Settings& settings) const noexcept {
   if (measures()) used.add({parallel, verify, warmup});
   if (settings.verify != 0) used.add({inject_error});
   if (kind == Kind::latency) used.remove({access_recv});
+  if (settings.use_cm != 0 && used.has(use_cm)) {
+    used.remove({alt_port, gid_index, id, mtu_size, service_level, src_path_bits, static_rate});
+  }
   return used;
 }
 

@@ -9,6 +9,7 @@ namespace hawser::cli::perf {
 
 class Lane;
 struct Session;
+struct Test;
 
 /// What a test reports.
 enum class Kind : std::uint8_t { conf, quit, latency, bandwidth, rate };
@@ -28,6 +29,8 @@ struct Family {
   bool reliable = true;
   std::uint64_t smallest_message = 0;
   std::uint64_t largest_message = UINT64_MAX;
+  /// Fills in what a request to qperf's server must hold, and ours would work out itself.
+  void (*fit_for_qperf)(const Test&, Settings& local, Settings& remote) = nullptr;
 };
 
 struct Test {

@@ -66,7 +66,7 @@ def is_measuring(pid):
 
 
 def on_terminal(*words, **options):
-    """Runs a command with a terminal as its standard error, and returns its result and what it showed there."""
+    """Runs a command with a terminal as its standard error, and also returns what it showed there."""
     ours, theirs = os.openpty()
     result = run(*words, stderr=theirs, env={**os.environ, "TERM": "xterm"}, **options)
     os.close(theirs)
@@ -79,7 +79,7 @@ def on_terminal(*words, **options):
 
 
 def in_guests(device, *scripts):
-    """Runs each script in a guest of its own, and returns the output of the last, cut up at its "== NAME" lines."""
+    """Runs each script in a guest of its own, and returns the outcome of each step of the last."""
     prologue = f"hawser={HAWSER}\n" + Path(__file__).with_name("guest_functions.sh").read_text()
     commands = [prologue + script for script in scripts]
     limit = int(os.environ.get("GUEST_LIMIT", 600))

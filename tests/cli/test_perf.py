@@ -63,7 +63,8 @@ class Results(Case):
             line = f"--self --transport {transport} -t 20ms --verify -oo m:1:3M:*37 {' '.join(OWN_TESTS)}"
             results = self.measure(line)
             self.assertEqual(
-                [result["msg_size"] for result in results], [37**power for power in range(5)] * len(OWN_TESTS)
+                [result["msg_size"] for result in results],
+                [37**power for power in range(5)] * len(OWN_TESTS),
             )
             for result in results:
                 self.assertGreater(result["verified"], 0, result)
@@ -73,7 +74,8 @@ class Results(Case):
             self.fails(perf(f"--self -t 1 --verify --rem_inject_error {test}"), "^verification failed")
         self.fails(perf("--self -t 0.1 --verify --loc_inject_error put_bw"), "^verification failed")
         for test in MESSAGE_TESTS:
-            self.fails(perf(f"--self -t 0.1 --verify --loc_inject_error {test}"), "^server: verification failed"
+            self.fails(
+                perf(f"--self -t 0.1 --verify --loc_inject_error {test}"), "^server: verification failed"
             )
         self.fails(
             perf("--self -t 0.1 --verify --rem_inject_error msg_lat"),

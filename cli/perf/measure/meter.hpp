@@ -19,8 +19,8 @@ enum class Counter : std::uint8_t {
   peer_received,
   send_errors,
   receive_errors,
-  unanswered,  ///< Pings given up on.
-  late,        ///< Answers that came after all.
+  unanswered,  ///< Pings that were lost, or whose answer was.
+
   verified,
 };
 
@@ -69,7 +69,7 @@ class alignas(128) Meter {
     }
   }
 
-  /// These two only once the loop has ended.
+  /// These two are for the loop itself until it has ended.
   const Histogram& trips() const noexcept { return trips_; }
   std::size_t largest_batch() const noexcept { return largest_batch_; }
 

@@ -35,7 +35,7 @@ class Timekeeper {
 
   /// Reads just after a message has arrived, so that a test of few large messages counts no fraction of one.
   Reading read_between_messages() {
-    if (session_.extended && arrivals_expected() && session_.test.family.reliable) {
+    if (session_.extended && arrivals_expected()) {
       const std::uint64_t before = crew_.tally().arrivals();
       for (const Clock::time_point start = Clock::now(); crew_.tally().arrivals() == before;) {
         const Duration waited = Clock::now() - start;

@@ -31,6 +31,8 @@ constexpr std::string_view examples = R"(Examples:
   {0} node7 --transport rdma -m 64 msg_bw           message rate over RDMA
   {0} node7 -t 10 --verify --parallel 4 stream_bw   four connections, every byte checked
   {0} node7 -oo msg_size:1:1M:*4 --csv msg_lat      latency for a range of sizes
+  {0} node7 --percentiles tcp_lat rc_lat rc_bw      qperf's tests; node7 may run qperf itself
+  {0} --self --report fabric.html                   charts for every transport and size
 )";
 
 constexpr std::string_view options =
@@ -56,9 +58,25 @@ Running:
   -ip, --ip_port PORT         the server's port for data (any free one)
        --transport NAME       auto, shm, rdma, tcp, several joined by commas, or each
   -i,  --id DEVICE[:PORT]   * the RDMA device
+  -sb, --sock_buf_size SIZE * send and receive buffers of a socket test
+
+RDMA tests (rc_, uc_, ud_, ver_):
+  -cm, --use_cm 0|1           connect through the connection manager (RC only; iWARP always does)
+  -cp, --cq_poll 0|1        * spin on the completion queue instead of sleeping
+  -gi, --gid_index N        * the GID to use (the best that both ports have)
+  -mt, --mtu_size SIZE        256 to 4K (the largest that both ports have)
+  -n,  --no_msgs N            stop rc_bw, uc_bw or ud_bw after N messages
+  -nr, --rd_atomic N        * outstanding reads and atomics (the device's most)
+  -sl, --service_level N    * 0 to 15
+  -sp, --src_path_bits N    * low bits of the LID
+  -sr, --static_rate RATE   * in Gb/s, or as in 4xQDR (max)
+  -ap, --alt_port PORT      * InfiniBand port to fail over to
 
 Output:
        --json, --csv          one line for each result
+       --report FILE.html     also write a page with charts
+       --percentiles          show latency percentiles for qperf's tests too
+       --loss                 show the loss of udp_, uc_ and ud_ tests
   -e,  --precision DIGITS     significant digits (3)
   -ub, --use_bits_per_sec     bandwidth in bits
   -uu, --unify_units          always the smallest unit

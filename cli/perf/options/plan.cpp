@@ -25,6 +25,8 @@ constexpr Verbosity verbosities[] = {{"conf", 'c', nullptr},
 class Parser {
  public:
   Parser(Arguments words, std::string_view program) : rest_(words.subspan(1)), program_(program) {
+    plan_.command_line = program;
+    for (const char* word : rest_) plan_.command_line += ' ' + printable(word);
     plan_.self = std::ranges::any_of(rest_, [](const char* word) { return canonical(word) == "--self"; });
   }
 
@@ -105,6 +107,10 @@ class Parser {
         fail(Errc::invalid_argument, "choose one of --json and --csv");
       }
       plan_.format = format;
+      client_option_ = option_;
+    } else if (is("--report")) {
+      plan_.report_file = value();
+      if (plan_.report_file.empty()) fail(Errc::invalid_argument, "--report needs the name of a file");
       client_option_ = option_;
     } else {
       return is("--self");

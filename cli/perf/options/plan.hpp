@@ -21,6 +21,7 @@ struct Plan {
   std::vector<Job> jobs;
   Format format = Format::text;
   std::string report_file;
+  std::string command_line;
   /// For standard error, before anything runs.
   std::vector<std::string> remarks;
 };

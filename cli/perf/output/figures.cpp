@@ -89,7 +89,7 @@ Figures::Figures(const Outcome& outcome)
   if (test.family.reliable) return;
   find_loss(*this, outcome);
   // Time spent waiting for an answer that never came is loss, not latency.
-  if (outcome.measurement.local_totals.unanswered != 0) latency = trips->mean() * seconds_per_sample;
+  if (trips->count() != 0) latency = trips->mean() * seconds_per_sample;
 }
 
 double cpu_time(const Results& side) noexcept {

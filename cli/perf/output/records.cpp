@@ -48,7 +48,7 @@ Record describe(const Outcome& outcome) {
                                  {"lost", figures.lost},
                                  {"loss", figures.loss}});
   }
-  if (settings.verify != 0) record.push_back({"verified", figures.verified});
+  if (settings.verify != 0 || figures.verified != 0) record.push_back({"verified", figures.verified});
   if (figures.bytes_copied) record.push_back({"bytes_copied", *figures.bytes_copied});
   if (test.family.uses.has(Parameter::batch)) record.push_back({"batch", settings.batch});
   record.insert(record.end(),

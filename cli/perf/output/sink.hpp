@@ -26,5 +26,7 @@ std::unique_ptr<Sink> json_sink();
 std::unique_ptr<Sink> csv_sink();
 /// A table with a row for each transport.
 std::unique_ptr<Sink> survey_sink();
+/// One HTML page, which describes the hosts if it is given the outcome of conf.
+std::unique_ptr<Sink> report_sink(const std::string& file, std::string command_line);
 
 }  // namespace hawser::cli::perf

@@ -9,15 +9,6 @@
 namespace hawser::cli::perf {
 namespace {
 
-/// The library gives a reason for every transport, as in "...; not rdma: no device; not tcp: ...".
-std::string reason_against(std::string_view transport, const std::string& reasons) {
-  const std::string label = fmt::format("; not {}: ", transport);
-  const std::size_t found = reasons.find(label);
-  if (found == std::string::npos) return reasons;
-  const std::size_t start = found + label.size();
-  return reasons.substr(start, reasons.find("; not ", start) - start);
-}
-
 class SurveySink final : public Sink {
   struct Row {
     std::string transport;
@@ -47,14 +38,14 @@ class SurveySink final : public Sink {
   }
 
   void skip(const Job& job, const Error& reason) override {
-    row_of(job.local.transport).absence = reason_against(job.local.transport, reason.message());
+    row_of(job.local.transport).absence = reason.message();
   }
 
   void end() override {
     if (rows_.empty()) return;
     std::string table = line("transport", headings_);
     for (const Row& row : rows_) {
-      table += row.cells.empty() ? fmt::format("{:<12}absent: {}\n", row.transport, row.absence)
+      table += row.cells.empty() ? fmt::format("{:<12}{}\n", row.transport, row.absence)
                                  : line(row.transport, row.cells);
     }
     print(table);

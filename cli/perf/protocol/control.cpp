@@ -158,12 +158,11 @@ void Control::lose_peer(Errc code, std::string sentence) {
 
 void Control::report(const std::exception& failure) noexcept {
   if (std::exchange(ended_, true)) return;
-  // qperf prints only the text that has arrived with the mark, so both must leave in one segment.
-  const int on = 1;
-  setsockopt(socket_.get(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+
   const auto* ours = dynamic_cast<const Exception*>(&failure);
   std::string text(ours != nullptr && ours->error() == Errc::not_supported ? unsupported : "");
   text = text.append(failure.what()).substr(0, longest_error);
+  // Back to back: qperf does not wait for the text, and TCP sends urgent data at once even when corked.
   ::send(socket_.get(), &error_mark, 1, MSG_OOB | MSG_DONTWAIT | MSG_NOSIGNAL);
   ::send(socket_.get(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   shutdown(socket_.get(), SHUT_WR);

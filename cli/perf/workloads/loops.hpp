@@ -29,6 +29,45 @@ void ping(P& pipe, Meter& meter) {
   }
 }
 
+/// A pipe whose `receive` can be told to give up.
+template <class T>
+concept LossyPipe = Pipe<T> && requires(T pipe) { pipe.set_patience(Duration()); };
+
+/// After a ping has gone unanswered: repeats it until one is answered, and then waits for the answers that
+/// were only late, which would otherwise pass for answers to later pings. Returns how many there were.
+template <LossyPipe P>
+unsigned recover(P& pipe, Meter& meter, Duration patience) {
+  const Clock::time_point first_sent = Clock::now() - patience;
+  Clock::time_point last_sent;
+  std::uint64_t missing = 0;
+  do {
+    if (!meter.sending()) return 0;
+    meter.count(Counter::sent);
+    ++missing;
+    last_sent = Clock::now();
+  } while (!pipe.send() || !pipe.receive());
+  const Clock::time_point answered = Clock::now();
+  unsigned late = 0;
+  while (late < missing && pipe.receive()) ++late;
+  meter.time(answered - (late > 0 ? first_sent : last_sent));
+  meter.count(Counter::sent);
+  meter.count(Counter::received, 1 + late);
+  meter.count(Counter::unanswered, missing - late);
+  return late;
+}
+
+/// Patience starts long, for an unknown path, and then follows the trips, so that each loss wastes little.
+template <LossyPipe P>
+void ping_despite_loss(P& pipe, Meter& meter) {
+  Duration least = std::chrono::milliseconds(20);
+  for (Duration patience = 10 * least; meter.sending();) {
+    pipe.set_patience(patience);
+    ping(pipe, meter);
+    if (recover(pipe, meter, patience) > 0) least = 2 * patience;
+    patience = std::max(least, Duration(static_cast<std::int64_t>(10 * meter.trips().mean())));
+  }
+}
+
 template <Pipe P>
 void echo(P& pipe, Meter& meter) {
   while (meter.receiving()) {
@@ -73,8 +112,13 @@ void repeat(Meter& meter, Counter counter, std::uint64_t message_size, Step step
 /// The loop of this side of the session's test.
 template <Pipe P>
 void drive(P& pipe, Meter& meter, const Session& session) {
-  if (session.test.flow == Flow::ping_pong)
-    return session.is_client() ? ping(pipe, meter) : echo(pipe, meter);
+  if (session.test.flow == Flow::ping_pong) {
+    if (!session.is_client()) return echo(pipe, meter);
+    if constexpr (LossyPipe<P>) {
+      if (!session.test.family.reliable) return ping_despite_loss(pipe, meter);
+    }
+    return ping(pipe, meter);
+  }
   if (session.is_client()) {
     repeat(meter, Counter::sent, session.settings.msg_size, [&pipe] { return pipe.send(); });
   } else {
