@@ -20,6 +20,7 @@ using detail::Ownership;
 struct DeviceState : detail::State {
   std::string name;
   ibv_device_attr attributes{};
+  ibv_cq* cover = nullptr;
 };
 
 /// Holds up fork() while it lives, because listing and opening take the library's locks.
@@ -74,6 +75,17 @@ void close_context(ibv_context* context) {
   ibv_close_device(context);
 }
 
+// The Soft-iWARP library takes a queue that the kernel maps at page 144 of the context for a failure, and
+// every later queue would be put there too. This gives an unused queue that covers pages 129 to 145.
+ibv_cq* cover_unusable_page(ibv_context* context, const ibv_device_attr& attributes) {
+  constexpr std::uint32_t soft_iwarp_vendor = 0x626d74;
+  if (attributes.vendor_id != soft_iwarp_vendor) return nullptr;
+  ibv_cq* before = ibv_create_cq(context, 16384, nullptr, nullptr, 0);
+  ibv_cq* cover = ibv_create_cq(context, 2048, nullptr, nullptr, 0);
+  if (before != nullptr) ibv_destroy_cq(before);
+  return cover;
+}
+
 DeviceEvent copy_of(const ibv_async_event& native) {
   DeviceEvent event{native.event_type};
   switch (native.event_type) {
@@ -119,10 +131,14 @@ Result<Device> Device::open(std::string_view name) {
   detail::prepare_for_forks();
   HAWSER_LET(context, open_context(name));
   auto* state = new DeviceState{{}, std::string(name)};
-  auto device = Ownership::make<Device>(context, state, close_context);
+  auto device = Ownership::make<Device>(context, state, [state](ibv_context* last) {
+    if (state->cover != nullptr) ibv_destroy_cq(state->cover);
+    close_context(last);
+  });
   if (const int failure = ibv_query_device(context, &state->attributes); failure != 0) {
     return Error::from_errno(fmt::format("cannot query {}", name), failure);
   }
+  state->cover = cover_unusable_page(context, state->attributes);
   return device;
 }
 

@@ -15,6 +15,17 @@ TEST(Ports, DescribeThemselves) {
   EXPECT_NE(Device::open(port.device).value().guid(), 0);
 }
 
+// On Soft-iWARP the 145th would start at a page that its library refuses.
+TEST(Devices, HoldHundredsOfQueues) {
+  const Device device = Device::open(the_port().device).value();
+  std::vector<CompletionQueue> queues;
+  while (queues.size() < 200) {
+    const auto queue = CompletionQueue::create(device, 8);
+    ASSERT_TRUE(queue) << "after " << queues.size() << ": " << queue.error().message();
+    queues.push_back(*queue);
+  }
+}
+
 TEST(Ports, AreFoundByAddressAndByName) {
   const Port port = the_port();
   ASSERT_FALSE(port.addresses.empty());
