@@ -15,6 +15,7 @@ from pathlib import Path
 
 Figures = dict[str, float]
 SECONDS = 0.25
+QPERF_SECONDS = 1  # The least that qperf takes.
 UCX_VERSION = "1.22"
 UCX_TRANSPORTS = ["sm,self", "posix,self"]
 
@@ -155,6 +156,22 @@ class Programs:
         rate = float(table.split()[-1].split(",")[-1])
         # The rate has more digits than the latency, of which it is the inverse.
         return {"latency_ns": 1e9 / rate, **from_rate(rate, size)}
+
+    def qperf_test(self, test: str, size: int) -> Figures:
+        """One of qperf's tests, which name their own transport, run by `hawser perf`."""
+        options = words("-t", QPERF_SECONDS, "-m", size)
+        command = self.build / "hawser", "perf", "--self", "--json", *options, test
+        return dict(json.loads(output(*command)))
+
+    def qperf(self, test: str, size: int) -> Figures:
+        port = free_port()
+        program = installed("qperf", "qperf"), "-lp", port
+        options = words("-t", QPERF_SECONDS, "-m", size, "-uu", "-e", 6)
+        with serving(*program):
+            wait_for_listener(port)
+            report = output(*pinned(False), *program, self.host, *options, test)
+        figure = "latency_ns" if test.endswith("_lat") else "bytes_per_sec"
+        return {figure: float(report.split()[-2])}
 
     def rstream(self, size: int) -> Figures:
         program = installed("rstream", "rdmacm-utils")

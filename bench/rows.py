@@ -132,6 +132,21 @@ def bulk(run: Programs) -> list[Row]:
     return rows + [Row("rdma-copied", "bytes_copied", copied, at_most=0)]
 
 
+def qperf(run: Programs) -> list[Row]:
+    def row(test: str, size: int, figure: str, **target: float) -> Row:
+        stock: dict[str, Measure] = {"qperf": partial(run.qperf, test, size)}
+        ours = partial(run.qperf_test, test, size)
+        return Row(f"qperf-{test}-{label(size)}", figure, ours, stock, **target)
+
+    writes = partial(run.qperf_test, "rc_rdma_write_bw", MIB)
+    device: dict[str, Measure] = {"ib_write_bw": partial(run.ib_write_bw, MIB)}
+    return [
+        row("tcp_lat", 1, LATENCY, at_most=1),
+        row("tcp_bw", 64 * KIB, BANDWIDTH, at_least=1),
+        Row("rdma-rc_write_bw-1M", BANDWIDTH, writes, device, at_least=0.9),
+    ]
+
+
 def costs(run: Programs) -> list[Row]:
     def per_message(name: str, count: str, measure: Measure, at_most: float) -> Row:
         def divided() -> Figures:
@@ -158,4 +173,4 @@ def costs(run: Programs) -> list[Row]:
 
 
 def all_rows(run: Programs) -> list[Row]:
-    return shared_memory(run) + tcp(run) + rdma(run) + bulk(run) + costs(run)
+    return shared_memory(run) + tcp(run) + rdma(run) + bulk(run) + qperf(run) + costs(run)
