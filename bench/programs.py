@@ -114,6 +114,10 @@ class Programs:
         program = self.build / "bench-plain-socket"
         return dict(json.loads(output(program, test, size, self.seconds, waiting)))
 
+    def bare_copy(self, size: int) -> Figures:
+        program = self.build / "bench-bare-copy"
+        return dict(json.loads(output(program, size, self.seconds)))
+
     @cached_property
     def ucx_perftest(self) -> str:
         prefix = self.build / "ucx"
@@ -133,6 +137,10 @@ class Programs:
         if (test, size) not in self.ucx_plans:
             self.ucx_plans[test, size] = self.plan_ucx(test, size)
         return self.run_ucx(test, size, *self.ucx_plans[test, size])
+
+    def ucx_by_default(self, test: str, size: int) -> Figures:
+        """With all of its shared-memory transports, even if fewer are faster."""
+        return self.run_ucx(test, size, "sm,self", max(8, (2 << 30) // size))
 
     def plan_ucx(self, test: str, size: int) -> tuple[str, int]:
         """Trials find its faster transports, and the count that fills the time."""

@@ -114,6 +114,12 @@ def bulk(run: Programs) -> list[Row]:
         shm("get_lat", 8, ucx(run, 8, "ucp_get"), at_most=1),
         shm("atomic_mr", 8, ucx(run, 8, "ucp_fadd")),
     ]
+    for size in MIB, 64 * MIB:
+        context: dict[str, Measure] = {
+            "UCX tag_bw, default": partial(run.ucx_by_default, "tag_bw", size),
+            "memcpy on two cores": partial(run.bare_copy, size),
+        }
+        rows.append(shm("bulk_bw", size, context))
     for size in 8, MIB:
         rows.append(shm("put_bw", size, ucx(run, size, "ucp_put_bw"), at_least=1))
         gets = ucx(run, size, "ucp_get", "ucp_get -O 64")

@@ -102,7 +102,7 @@ def main() -> int:
             parser.error(f"no row matches {pattern}; --list names them")
     rows = [r for r in rows if any(fnmatch(r.name, each) for each in options.rows)]
     if options.list:
-        print("\n".join(row.name for row in rows))
+        print("\n".join(dict.fromkeys(row.name for row in rows)))
         return 0
 
     emulated = [row for row in rows if row.needs_rdma and not options.rdma_address]
