@@ -33,7 +33,7 @@ class Transmitter {
 
   void want_probe() { probe_wanted_ = probe_id_ == 0; }
   /// Whether the peer's host holds every record of the lane. If not, `pump` works towards that.
-  bool seek_delivery(Lane lane);
+  bool seek_delivery(Lane which);
   OneSided& one_sided() { return one_sided_; }
   std::uint64_t work_requests() const { return queue_.posted(); }
 
