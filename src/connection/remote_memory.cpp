@@ -160,8 +160,11 @@ const Buffer* RemoteMemory::bounce_for(const Call& call) {
     return nullptr;
   }
   if (bounce_.empty()) {
-    const auto memory = std::make_shared<std::array<std::byte, bounce_size>>();
-    bounce_ = *Buffer::wrap(*memory, memory);
+    // Pages of its own, as an old kernel hides whatever is registered from a forked child.
+    auto pages = os::Mapping::anonymous(bounce_size);
+    if (!pages) return nullptr;
+    const auto memory = std::make_shared<os::Mapping>(std::move(*pages));
+    bounce_ = *Buffer::wrap(memory->bytes(), memory);
   }
   return !bounce_.busy() && remote_->pin(*memory::Inside::region(bounce_)) ? &bounce_ : nullptr;
 }
