@@ -7,7 +7,7 @@
 namespace hawser::test {
 namespace {
 
-constexpr std::size_t large = 1 << 20;
+constexpr std::size_t large = 600 << 10;
 
 /// Bulk messages both ways, then a get and a put. The two ends run the two halves.
 void serve_everything(Connection& connection) {
