@@ -10,6 +10,8 @@
 #include "cat/command.hpp"
 #include "common/failure.hpp"
 #include "common/print.hpp"
+#include "devices/command.hpp"
+#include "doctor/command.hpp"
 #include "perf/command.hpp"
 
 namespace hawser::cli {
@@ -24,6 +26,8 @@ struct Command {
 constexpr Command commands[] = {
     {"cat", "join standard input and output to a connection", cat::command},
     {"perf", "measure latency, message rate and bandwidth", perf::command},
+    {"devices", "list RDMA devices, their ports and addresses", devices::command},
+    {"doctor", "say whether RDMA works, and what to fix", doctor::command},
 };
 
 constexpr std::string_view examples = R"(

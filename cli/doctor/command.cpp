@@ -1,0 +1,75 @@
+#include "doctor/command.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include <hawser/text.hpp>
+
+#include "common/failure.hpp"
+#include "common/print.hpp"
+#include "doctor/checks.hpp"
+#include "perf/job.hpp"
+
+namespace hawser::cli::doctor {
+namespace {
+
+constexpr std::string_view help = R"(Usage: hawser doctor [--json] [HOST[:PORT]]
+
+Says whether RDMA works on this host, one line a check, and what to fix. Given a host that runs hawser perf,
+it also checks the way there. Exits with 0 if RDMA works, even with warnings, and 1 if a check failed.
+
+Options:
+      --json  one JSON object a line
+  -h, --help  show this text
+)";
+
+struct Request {
+  bool help = false;
+  bool json = false;
+  std::optional<Endpoint> server;
+};
+
+Endpoint parse_server(std::string_view text) {
+  const bool bare_ipv6 = std::ranges::count(text, ':') > 1 && text.find('[') == std::string_view::npos;
+  if (bare_ipv6) return {Address::from_ip(text).value().ip(), perf::default_port};
+  const bool has_port = text.find(':') != std::string_view::npos &&
+                        text.substr(text.rfind(':')).find(']') == std::string_view::npos;
+  return Endpoint::parse(has_port ? std::string(text) : fmt::format("{}:{}", text, perf::default_port))
+      .value();
+}
+
+Request parse(Arguments words) {
+  Request request;
+  for (const std::string_view word : words.subspan(1)) {
+    if (word == "-h" || word == "--help") return {.help = true};
+    if (word == "--json") {
+      request.json = true;
+    } else if (word.starts_with('-')) {
+      fail(Errc::invalid_argument, "{} is not an option", printable(word));
+    } else if (request.server || word.empty()) {
+      fail(Errc::invalid_argument, "give at most one server, as HOST or HOST:PORT");
+    } else {
+      request.server = parse_server(word);
+    }
+  }
+  return request;
+}
+
+}  // namespace
+
+int command(Arguments words) {
+  Request request;
+  try {
+    request = parse(words);
+  } catch (const Exception& failure) {
+    note(fmt::format("hawser doctor: {}; try: hawser doctor --help", failure.what()));
+    return usage_status;
+  }
+  if (request.help) return print(help), 0;
+  Chart chart(request.json);
+  const bool rdma_works = examine_this_host(chart);
+  if (request.server) examine_path(chart, *request.server, rdma_works);
+  return chart.has_failure() ? 1 : 0;
+}
+
+}  // namespace hawser::cli::doctor
