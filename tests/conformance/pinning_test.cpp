@@ -114,6 +114,11 @@ TEST(Pinning, EndsWithTheBufferWhileTheConnectionLives) {
   const auto cycle = [&] {
     pair.together({[&] { serve_everything(pair.server); }, [&] { use_everything(pair.client); }});
   };
+  // Each would otherwise be opened whenever its direction first sleeps.
+  for (const Direction direction : {Direction::receive, Direction::send, Direction::completion}) {
+    must(pair.client.descriptor(direction));
+    must(pair.server.descriptor(direction));
+  }
   cycle();
   settle();
   const std::size_t pinned = pinned_bytes();

@@ -138,7 +138,12 @@ Connection Peer::connect(const Options& options, Where where) {
   return checked(hawser::connect(answer("address ", where), on_target(options)), where);
 }
 
-std::uint64_t Peer::hear(Where where) { return std::stoull(answer("number ", where)); }
+std::uint64_t Peer::hear(Where where) {
+  if (early_.empty()) return std::stoull(answer("number ", where));
+  const std::uint64_t number = std::stoull(early_.front());
+  early_.erase(early_.begin());
+  return number;
+}
 
 void Peer::cue(std::uint64_t number) { line_.write("cue " + std::to_string(number) + "\n"); }
 
@@ -148,8 +153,14 @@ void Peer::order(const std::string& command, Where where) {
 }
 
 std::string Peer::answer(std::string_view kind, Where where) {
-  require(readable(line_.get(), 2 * patience), "the peer answers", where);
-  const std::string line = line_.read_line();
+  const auto next_line = [&] {
+    require(readable(line_.get(), 3 * patience), "the peer answers", where);
+    return line_.read_line();
+  };
+  std::string line = next_line();
+  // The peer and its supervisor share the line, so a number can overtake the answer to an order.
+  for (; kind != "number " && line.starts_with("number "); line = next_line())
+    early_.push_back(line.substr(7));
   if (!line.starts_with(kind)) fail("the peer says \"" + line + "\"", where);
   return line.substr(kind.size());
 }

@@ -62,6 +62,7 @@ class Peer {
   std::string answer(std::string_view kind, Where where);
 
   Socket line_;
+  std::vector<std::string> early_;
 };
 
 /// Forks this run's supervisor, unless HAWSER_TEST_PEER names one. Due before any thread starts.
