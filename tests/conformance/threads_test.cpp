@@ -113,6 +113,8 @@ TEST(Waiting, AFailedConnectionSleepsToo) {
 }
 
 TEST(Waiting, EndsThatShareACoreStopSpinning) {
+  if (target().emulated)
+    GTEST_SKIP() << "needs a processor clock that leaves out the time when a guest is not run";
   together({[] {
     cpu_set_t one{};
     CPU_SET(sched_getcpu(), &one);
