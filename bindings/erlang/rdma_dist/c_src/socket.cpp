@@ -1,0 +1,189 @@
+#include "socket.hpp"
+
+namespace rdma_drv {
+namespace {
+
+using hawser::Direction;
+using Clock = hawser::Deadline::Clock;
+
+// A node that has been dropped may never read again.
+constexpr std::chrono::seconds distribution_linger{5};
+
+}  // namespace
+
+Socket::Socket(ErlDrvPort port, hawser::Connection connection, const Settings& settings, Mode mode)
+    : port_(port),
+      connection_(std::move(connection)),
+      keepalive_(settings.options.keepalive),
+      inbox_(port, connection_, mode),
+      outbox_(port, connection_),
+      readable_(port),
+      writable_(port),
+      waiter_(settings.spin),
+      gathers_(connection_.path().transport == hawser::Transport::tcp) {
+  if (inbox_.wanted()) turn_again();
+}
+
+Socket::~Socket() {
+  if (!closing_) connection_.abort();
+  dispose(port_, std::move(connection_));
+}
+
+void Socket::call(std::string_view verb, Request& arguments, Reply& reply) {
+  // The runtime still passes on calls to a closed port that is delivering.
+  if (closing_) return reply.refusal("closed");
+  if (verb == "admits") return reply.outcome(outbox_.admits(arguments.integer()));
+  if (verb == "peername") return reply.address(connection_.peer_address());
+  if (verb == "sockname") return reply.address(connection_.local_address());
+  if (verb == "info") return describe(reply);
+  if (verb == "getstat") {
+    if (ticks_quietly() && !turn_due_) sleep();  // Takes in what has come.
+    reply.tuple(4).atom("ok").integer(inbox_.received()).integer(outbox_.sent()).integer(outbox_.queued());
+    return;
+  }
+  if (verb == "recv") {
+    if (const char* reason = inbox_.ask()) return reply.refusal(reason);
+    // What has arrived is there even for a time-out of zero.
+    inbox_.fill(at_once);
+    polling_ = true;
+  } else if (verb == "give_up") {
+    inbox_.caller().give_up();
+  } else if (verb == "cancel") {
+    inbox_.caller().refuse("canceled");
+  } else if (verb == "setopts") {
+    inbox_.set_options(arguments);
+  } else if (verb == "hold" || verb == "resume") {
+    inbox_.hold(verb == "hold");
+  } else if (verb == "limit") {
+    inbox_.limit(arguments.integer());
+  } else if (verb == "distribute") {
+    inbox_.distribute();
+  } else {
+    return reply.refusal("einval");
+  }
+  if (inbox_.wanted() || inbox_.ended()) turn_again();
+  reply.atom("ok");
+}
+
+void Socket::describe(Reply& reply) const {
+  const hawser::Path& path = connection_.path();
+  reply.tuple(2).atom("ok").map(keepalive_ ? 5 : 4);
+  reply.atom("transport").atom(to_string(path.transport));
+  reply.atom("path").binary(path.to_string());
+  reply.atom("send_window").integer(path.send_window);
+  reply.atom("receive_window").integer(path.receive_window);
+  if (keepalive_) reply.atom("keepalive").integer(*keepalive_ / std::chrono::milliseconds(1));
+}
+
+void Socket::output(ErlIOVec& packet) {
+  if (closing_) return;
+  if (gathers_ && std::exchange(sent_this_turn_, true)) {
+    outbox_.queue(packet);
+  } else {
+    const bool first_in_line = outbox_.empty();
+    outbox_.send(packet, packet.size == 0 && ticks_quietly() ? hawser::more : hawser::More::no);
+    if (first_in_line && !outbox_.empty()) outbox_.drain(at_once);
+  }
+  // An answer may follow, though not to a tick.
+  if (packet.size > 0 && !polling_ && inbox_.wanted()) {
+    polling_ = waiter_.spin();
+    if (!polling_) waiter_.finish();
+  }
+  if (polling_ || gathers_ || !outbox_.empty()) turn_again();
+}
+
+// In shared memory, `more` holds back only the wake-up. A node has no use for a tick until it next counts
+// packets, so it looks for ticks then, and an idle link wakes nobody.
+bool Socket::ticks_quietly() const {
+  return inbox_.distributing() && connection_.path().transport == hawser::Transport::shm;
+}
+
+void Socket::wake() {
+  if (closing_) return wind_down();
+  if (!turn_due_) turn();
+}
+
+void Socket::timeout() {
+  turn_due_ = false;
+  if (closing_) return wind_down();
+  if (!inbox_.ended()) return turn();
+  // This calls `flush`, and may destroy the socket.
+  if (!inbox_.held()) driver_exit(port_, 0);
+}
+
+void Socket::turn() {
+  sent_this_turn_ = false;
+  const Effort out = outbox_.drain(at_once);
+  const Effort in = inbox_.fill(at_once);
+  if (inbox_.ended()) return turn_again();
+  if (in.moved_data() || out.moved_data()) {
+    waiter_.finish();
+    polling_ = true;
+  }
+  const bool expecting = inbox_.wanted() || !outbox_.empty();
+  if (!in.exhausted() && !out.exhausted() && !(polling_ && expecting && waiter_.spin())) return sleep();
+  // The descriptors stay readable until we sleep, and would only keep the runtime's poll thread busy.
+  readable_.set(false);
+  writable_.set(false);
+  turn_again();
+  // Otherwise the next turn would come before the processes that this one has woken.
+  erl_drv_consume_timeslice(port_, 100);
+}
+
+void Socket::turn_again() {
+  if (!std::exchange(turn_due_, true)) driver_set_timer(port_, 0);
+}
+
+void Socket::sleep() {
+  waiter_.finish();
+  polling_ = false;
+  watch(writable_, Direction::send, !outbox_.empty());
+  watch(readable_, Direction::receive, inbox_.wanted());
+  const Effort out = outbox_.drain(hawser::no_wait);
+  const Effort in = inbox_.fill(hawser::no_wait);
+  if (in.exhausted() || out.exhausted() || inbox_.ended()) turn_again();
+}
+
+// Descriptors are made on first need, as many sockets never wait in one of the directions.
+void Socket::watch(Watch& watch, Direction direction, bool wanted) {
+  if (wanted && !watch.is_open()) {
+    if (const auto opened = watch.open(connection_.descriptor(direction)); !opened) {
+      outbox_.fail(opened.error());
+      inbox_.end(opened.error());
+    }
+  }
+  watch.set(wanted);
+}
+
+void Socket::flush() {
+  closing_ = true;
+  if (inbox_.distributing()) give_up_at_ = Clock::now() + distribution_linger;
+  // A peer that is itself waiting to send would otherwise never read.
+  inbox_.abandon();
+  wind_down();
+}
+
+void Socket::wind_down() {
+  const Effort out = outbox_.drain(hawser::no_wait);
+  const Effort in = inbox_.fill(hawser::no_wait);
+  const Clock::duration left = give_up_at_ - Clock::now();
+  if (left.count() <= 0) {
+    connection_.abort();
+    return outbox_.release();
+  }
+  if (outbox_.empty()) {
+    const bool undelivered =
+        connection_.half_close() && connection_.flush(hawser::no_wait).is(hawser::Errc::would_block);
+    if (!undelivered) return outbox_.release();
+  }
+  watch(writable_, Direction::send, true);
+  watch(readable_, Direction::receive, inbox_.wanted());
+  if (in.exhausted() || out.exhausted() || !writable_.is_open()) {
+    driver_set_timer(port_, 0);
+    erl_drv_consume_timeslice(port_, 100);
+  } else if (give_up_at_ != Clock::time_point::max()) {
+    driver_set_timer(port_, std::chrono::ceil<std::chrono::milliseconds>(left).count());
+  }
+}
+
+}  // namespace rdma_drv

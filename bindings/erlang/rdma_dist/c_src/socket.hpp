@@ -1,0 +1,54 @@
+#pragma once
+
+#include <hawser/connection.hpp>
+#include <hawser/waiter.hpp>
+
+#include "inbox.hpp"
+#include "outbox.hpp"
+#include "port.hpp"
+#include "watch.hpp"
+
+namespace rdma_drv {
+
+/// A port with a connection. It decides when its inbox and outbox get a turn.
+///
+/// After traffic it polls, one look a turn, with a timer of zero that puts it at the back of the scheduler's
+/// queue. When the `Waiter` says that this no longer pays, it sleeps on the connection's descriptors.
+class Socket final : public Port {
+ public:
+  Socket(ErlDrvPort port, hawser::Connection connection, const Settings& settings, Mode mode);
+  ~Socket() override;
+
+  void call(std::string_view verb, Request& arguments, Reply& reply) override;
+  void output(ErlIOVec& packet) override;
+  void wake() override;
+  void timeout() override;
+  void caller_died() override { inbox_.caller().died(); }
+  void flush() override;
+
+ private:
+  void describe(Reply& reply) const;
+  bool ticks_quietly() const;
+  void turn();
+  void turn_again();
+  void sleep();
+  void watch(Watch& watch, hawser::Direction direction, bool wanted);
+  void wind_down();
+
+  ErlDrvPort port_;
+  hawser::Connection connection_;
+  std::optional<std::chrono::nanoseconds> keepalive_;
+  Inbox inbox_;
+  Outbox outbox_;
+  Watch readable_;
+  Watch writable_;
+  hawser::Waiter waiter_;
+  bool turn_due_ = false;
+  bool polling_ = false;
+  bool gathers_;  // Each send is a system call, so those that follow the first of a turn go together.
+  bool sent_this_turn_ = false;
+  bool closing_ = false;
+  hawser::Deadline::Clock::time_point give_up_at_ = hawser::Deadline::Clock::time_point::max();
+};
+
+}  // namespace rdma_drv
