@@ -5,6 +5,7 @@
 #   make test      runs every test; ONLY=REGEX picks some. Its parts: test-plain, test-address, test-thread
 #   make lint      runs every linter
 #   make bench     compares with other libraries; ROWS=... picks rows
+#   make erlang    builds the Erlang application into build/rdma_dist
 #   make install   installs under PREFIX
 
 BUILD ?= build
@@ -15,20 +16,25 @@ export PYTHONDONTWRITEBYTECODE = 1
 
 configure = cmake -S . --log-level=WARNING -B
 compile = cmake --build $(1) -j $(JOBS) --target
-with_tests = -DHAWSER_TESTS=ON -DHAWSER_WERROR=ON
+with_tests = -DHAWSER_TESTS=ON -DHAWSER_ERLANG=ON -DHAWSER_WERROR=ON
 run_tests = ctest -j $(JOBS) --output-on-failure $(if $(ONLY),-R '$(ONLY)',--no-tests=error) --test-dir
 sanitizers_address = address,undefined
 sanitizers_thread = thread
 # GCC 12's sanitizers fail at random on kernels that spread addresses widely.
 fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: all demo test test-plain test-address test-thread lint bench install clean
+.PHONY: all erlang demo test test-plain test-address test-thread lint bench install clean
 .NOTPARALLEL:
 
 all:
 	@tools/install-packages build
 	@$(configure) $(BUILD) >/dev/null
 	@$(call compile,$(BUILD)) hawser-cli
+
+erlang:
+	@tools/install-packages build erlang
+	@$(configure) $(BUILD) -DHAWSER_ERLANG=ON >/dev/null
+	@$(call compile,$(BUILD)) erlang
 
 demo: all
 	$(BUILD)/hawser perf --self
@@ -53,7 +59,7 @@ lint:
 	@$(configure) $(BUILD) $(with_tests) >/dev/null
 	@tools/lint $(BUILD)
 
-bench: all
+bench: all erlang
 	@tools/install-packages bench guests
 	@$(call compile,$(BUILD)) bench-programs
 	python3 bench/run.py --build $(BUILD) $(ROWS)

@@ -1,0 +1,17 @@
+# rebar3 takes a dependency from a folder of a repository only if that bears the application's name.
+add_subdirectory(rdma_dist)
+if(NOT HAWSER_TESTS)
+  return()
+endif()
+
+set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/test)
+set(application ${CMAKE_BINARY_DIR}/rdma_dist)
+foreach(job shm tcp nodes)
+  add_test(NAME erlang-${job} COMMAND ${scripts}/run ${application} ${job})
+endforeach()
+add_test(NAME erlang-rxe-two-guests COMMAND ${scripts}/run ${application} rxe)
+foreach(tool rebar3 mix)
+  add_test(NAME erlang-${tool} COMMAND ${scripts}/consumer ${CMAKE_BINARY_DIR} ${tool})
+endforeach()
+add_test(NAME erlang-newest-otp COMMAND ${scripts}/newest-otp ${CMAKE_BINARY_DIR})
+set_tests_properties(erlang-newest-otp PROPERTIES SKIP_RETURN_CODE 77)
