@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from statistics import median
 
+from erlang_rows import erlang_rows
 from programs import Failed, Programs, Unavailable
 from rows import BANDWIDTH, LATENCY, RATE, Row, all_rows
 
@@ -96,7 +97,8 @@ def main() -> int:
         parser.error("--pairs must be at least 1")
 
     build = options.build.resolve()
-    rows = all_rows(Programs(build, options.rdma_address))
+    programs = Programs(build, options.rdma_address)
+    rows = all_rows(programs) + erlang_rows(programs)
     for pattern in options.rows:
         if not any(fnmatch(row.name, pattern) for row in rows):
             parser.error(f"no row matches {pattern}; --list names them")
