@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "doctor/checks.hpp"
 #include "perf/client.hpp"
 
@@ -46,60 +48,93 @@ bool examine_server(Chart& chart, const Endpoint& server) {
                 "check that the host is up, that firewalls pass this TCP port, and that it is hawser perf's");
 }
 
-void examine_connection(Chart& chart, const Endpoint& server) {
+/// Returns whether programs get nothing better than TCP.
+bool examine_connection(Chart& chart, const Endpoint& server) {
   // Time enough for RDMA to be given up in favour of TCP.
   const auto outcome = try_test(server, "msg_lat", 8, 12s);
   if (!outcome) {
-    return chart.add(
+    chart.add(
         {Verdict::failed, "connection", server.to_string(), "no_connection", outcome.error().message(),
          "the test uses a second TCP port, which firewalls must pass; check HAWSER_TRANSPORT at both ends"});
+    return false;
   }
   const Path& path = outcome->medium.path.value();
-  const bool slow = path.transport == Transport::tcp;
-  chart.add({slow ? Verdict::warning : Verdict::ok, "connection", server.to_string(), slow ? "tcp_only" : "",
-             "programs get " + path.to_string()});
+  const std::string detail = "programs get " + path.to_string();
+  if (path.transport != Transport::tcp) return chart.pass("connection", server.to_string(), detail), false;
+  chart.add({Verdict::warning, "connection", server.to_string(), "tcp_only", detail,
+             "remove the cause after \"not rdma\", starting with the checks that fail here"});
+  return true;
 }
 
-/// A time-out adds nothing to the diagnosis, and its sentence names options of hawser perf.
-std::string unless_silence(const Error& error) {
-  return error.message().find("--timeout") == std::string::npos ? ": " + error.message() : "";
+/// What it means when packets of one size go unanswered.
+struct Silence {
+  std::string_view code;
+  std::string detail;
+  std::string remedy;
+};
+
+// qperf's protocol carries the server's errors as text alone.
+bool says(const Error& error, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(
+      phrases, [&](std::string_view phrase) { return error.message().find(phrase) != std::string::npos; });
 }
 
-void examine_packets(Chart& chart, const Endpoint& server) {
-  const std::string subject = server.to_string();
-  const auto small = try_test(server, "rc_lat", 8, 4s);
-  // qperf's protocol carries the server's errors as text alone.
-  const auto says = [&](std::string_view words) {
-    return !small && small.error().message().find(words) != std::string::npos;
+Finding diagnose(std::string_view check, const Endpoint& server, const Error& error, const Silence& silence) {
+  const auto failed = [&](std::string_view code, const std::string& detail, const std::string& remedy) {
+    return Finding{Verdict::failed, check, server.to_string(), code, detail, remedy};
   };
-  if (says("no RDMA port") || says("cannot open") || says("ulimit -l")) {
-    return chart.add({Verdict::failed, "small-packets", subject, "no_rdma_there", small.error().message(),
-                      "run hawser doctor on that host"});
+  if (says(error, {"no message got through", "retries exceeded", "connection manager does not answer"})) {
+    return failed(silence.code, silence.detail, silence.remedy);
   }
+  if (says(error, {"verification failed"})) {
+    return failed(
+        "data_changed", error.message(),
+        "a device, its driver or memory corrupts data: see dmesg and the error counters at both ends");
+  }
+  if (error.message().starts_with("server: ") && says(error, {"no RDMA port", "cannot open", "ulimit -l"})) {
+    return failed("no_rdma_there", error.message(), "run hawser doctor on that host");
+  }
+  return failed("rdma_failed", error.message(),
+                "run hawser doctor on that host, and hawser perf HOST rc_lat from here");
+}
+
+/// Returns whether packets of every size pass.
+bool examine_packets(Chart& chart, const Endpoint& server) {
+  const auto small = try_test(server, "rc_lat", 8, 4s);
   if (!small) {
-    return chart.add(
-        {Verdict::failed, "small-packets", subject, "rdma_blocked",
-         "TCP passes but RDMA packets do not" + unless_silence(small.error()),
+    chart.add(diagnose(
+        "small-packets", server, small.error(),
+        {"rdma_blocked", "TCP passes but RDMA packets do not",
          "check that both ports are on one fabric, and that firewalls and switches pass RoCE (UDP port 4791) "
-         "or iWARP (any TCP port)"});
+         "or iWARP (any TCP port)"}));
+    return false;
   }
-  chart.pass("small-packets", subject, "RDMA passes both ways on " + small->medium.device);
+  chart.pass("small-packets", server.to_string(), "RDMA passes both ways on " + small->medium.device);
 
   // Several packets of the largest MTU.
   const auto full = try_test(server, "rc_lat", 16 << 10, 4s);
-  if (full) return chart.pass("full-packets", subject, "full-size RDMA packets pass both ways, unchanged");
-  chart.add({Verdict::failed, "full-packets", subject, "large_packets_lost",
-             "small RDMA packets pass but full-size ones do not" + unless_silence(full.error()),
-             "a switch or router on the way has a smaller MTU than the ports: raise it, or lower the "
-             "interfaces' at both ends"});
+  if (!full) {
+    chart.add(
+        diagnose("full-packets", server, full.error(),
+                 {"large_packets_lost", "small RDMA packets pass but full-size ones do not",
+                  "a switch or router on the way has a smaller MTU than the ports: raise it, or lower the "
+                  "interfaces' at both ends"}));
+    return false;
+  }
+  chart.pass("full-packets", server.to_string(), "full-size RDMA packets pass both ways, unchanged");
+  return true;
 }
 
 }  // namespace
 
 void examine_path(Chart& chart, const Endpoint& server, bool rdma_works_here) {
   if (!examine_server(chart, server)) return;
-  examine_connection(chart, server);
-  if (rdma_works_here) examine_packets(chart, server);
+  const bool only_tcp = examine_connection(chart, server);
+  if (rdma_works_here && examine_packets(chart, server) && only_tcp) {
+    chart.add({Verdict::failed, "choice", server.to_string(), "rdma_unused",
+               "RDMA works, yet programs get TCP",
+               "check HAWSER_TRANSPORT, HAWSER_DEVICE, HAWSER_REMOTE_DEVICE and ulimit -l at both ends"});
+  }
 }
 
 }  // namespace hawser::cli::doctor

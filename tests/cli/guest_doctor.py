@@ -46,7 +46,8 @@ step no_devices '$hawser devices'
 SERVER = """
 $hawser perf --allow_quit 2>/dev/null &
 qperf -lp 7000 &
-await_port 19765; await_port 7000
+HAWSER_TRANSPORT=tcp $hawser perf -lp 7002 2>/dev/null &
+await_port 19765; await_port 7000; await_port 7002
 touch /run/shared/ready
 await_file remove
 rdma link delete $(ls /sys/class/infiniband)
@@ -60,6 +61,7 @@ await_file ready
 step healthy '$doctor 192.168.77.1'
 step ipv6 '$doctor fd77::1'
 step nothing_listening '$doctor 192.168.77.1:7001'
+step rdma_unused '$doctor 192.168.77.1:7002'
 step wrong_server '$doctor 192.168.77.1:7000'
 %s
 touch /run/shared/remove
@@ -91,7 +93,7 @@ class Staged(Case):
         found = [finding["code"] for finding in findings if finding["status"] != "ok"]
         self.assertEqual((step.returncode, found), (status, list(codes)), step.stdout)
         for finding in findings:
-            self.assertTrue(finding["remedy"] or finding["status"] != "failed", finding)
+            self.assertTrue(finding["remedy"] or finding["status"] == "ok", finding)
         return {finding["check"]: finding["detail"] for finding in findings}
 
     def alone(self, device, link_layer):
@@ -140,6 +142,7 @@ class Staged(Case):
             self.assertIn("full-packets", found)
         for code in ("nothing_listening", "wrong_server"):
             self.expect(steps[code], 1, code)
+        self.expect(steps["rdma_unused"], 1, "tcp_only", "rdma_unused")
         found = self.expect(steps["no_rdma_there"], 1, "tcp_only", "no_rdma_there")
         self.assertRegex(found["connection"], "get tcp.*not rdma: .*no RDMA device")
         return steps
