@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -37,12 +38,22 @@ std::size_t read_input(Bytes block) {
   }
 }
 
+bool same_file(int one, int other) {
+  struct stat first {};
+  struct stat second {};
+  return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
 // The next program of a pipeline sees the end while the other direction goes on, and a file system that
 // reports errors only on closing is heard.
 void end_output() {
   const Descriptor nothing(checked(open("/dev/null", O_WRONLY), "cannot open /dev/null"));
   checked(close(dup(STDOUT_FILENO)), cannot_write);
-  shutdown(STDOUT_FILENO, SHUT_WR);
+  // Where one socket is both input and output, as under inetd, closing shows no end. Any other socket may be
+  // shared with a program that has more to write.
+  if (same_file(STDOUT_FILENO, STDIN_FILENO) && !same_file(STDOUT_FILENO, STDERR_FILENO))
+    shutdown(STDOUT_FILENO, SHUT_WR);
   dup2(nothing.get(), STDOUT_FILENO);
 }
 

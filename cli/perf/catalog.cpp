@@ -28,7 +28,7 @@ constexpr Family stream{.open = open_stream, .uses = on_connection, .smallest_me
 constexpr Parameters on_memory{id, msg_size, port, transport};
 constexpr Family bulk{.open = open_bulk, .uses = on_connection, .smallest_message = 1};
 constexpr Family get{.open = open_get, .uses = on_memory, .smallest_message = 1};
-constexpr Family put{.open = open_put, .uses = on_memory, .smallest_message = 1};
+constexpr Family put{.open = open_put, .uses = on_memory, .smallest_message = 1, .buffers = 2};
 constexpr Family gets{.open = open_get, .uses = on_memory.with({batch}), .smallest_message = 1};
 constexpr Family puts{.open = open_put, .uses = on_memory.with({batch}), .smallest_message = 1};
 constexpr Family atomics{open_atomic, {id, port, transport}};

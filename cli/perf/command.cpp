@@ -75,7 +75,7 @@ class Runner {
       }
     } catch (const Exception& failure) {
       const bool absent = job.optional && failure.error() == Errc::no_transport;
-      if (!absent && failure.error() != Errc::not_supported) throw;
+      if (!cannot_run_here(failure.error())) throw;
       if (absent) absent_.insert(job.local.transport);
       const Error reason =
           absent ? Error(Errc::no_transport, "absent: " + reason_against(job.local.transport, failure.what()))

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -90,11 +89,6 @@ struct Settings {
   std::string transport;
   std::uint64_t verify = 0;
   std::uint64_t warmup = 0;
-
-  /// What the messages of one step of the test take up, over all connections.
-  std::uint64_t footprint() const noexcept {
-    return std::max<std::uint64_t>(msg_size, 64) * batch * parallel;
-  }
 
   /// Those that the user set. The others may be fitted to the path.
   Parameters given;

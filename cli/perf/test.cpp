@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/failure.hpp"
+#include "common/quantity.hpp"
 
 namespace hawser::cli::perf {
 
@@ -17,6 +18,12 @@ Parameters Test::uses(const Settings& settings) const noexcept {
     used.remove({alt_port, gid_index, id, mtu_size, service_level, src_path_bits, static_rate});
   }
   return used;
+}
+
+std::uint64_t Test::footprint(const Settings& settings) const noexcept {
+  // One message is checked while the next lands. The least size stands for the description of a block.
+  const std::uint64_t buffers = settings.verify != 0 ? 2 : family.buffers;
+  return std::max<std::uint64_t>(settings.msg_size, 128) * settings.batch * settings.parallel * buffers;
 }
 
 Settings without_unused(const Test& test, Settings settings) {
@@ -49,7 +56,7 @@ void check_settings(const Test& test, const Settings& settings) {
   if (settings.time == 0 && settings.no_msgs == 0) {
     fail(Errc::invalid_argument, "with a time of 0, {} would never end; give a time such as -t 1", test.name);
   }
-  if (settings.footprint() == 0) fail(Errc::invalid_argument, "parallel and batch must be at least 1");
+  if (test.footprint(settings) == 0) fail(Errc::invalid_argument, "parallel and batch must be at least 1");
   if (settings.msg_size < test.family.smallest_message) {
     fail(Errc::invalid_argument, "{} needs a msg_size of at least {}", test.name,
          test.family.smallest_message);
@@ -58,8 +65,10 @@ void check_settings(const Test& test, const Settings& settings) {
     fail(Errc::message_too_large, "{} carries at most {} bytes in a message: {} given", test.name,
          test.family.largest_message, settings.msg_size);
   }
-  if (settings.footprint() > std::uint64_t{4} << 30) {
-    fail(Errc::invalid_argument, "msg_size times batch times parallel is limited to 4 GiB");
+  if (test.footprint(settings) > std::uint64_t{4} << 30) {
+    fail(Errc::invalid_argument,
+         "memory is limited to 4 GiB, and {} would need {}; lower msg_size, batch or parallel", test.name,
+         to_text(static_cast<double>(test.footprint(settings)), Quantity::size));
   }
 }
 

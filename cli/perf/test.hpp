@@ -29,6 +29,8 @@ struct Family {
   bool reliable = true;
   std::uint64_t smallest_message = 0;
   std::uint64_t largest_message = UINT64_MAX;
+  /// Of a message's size, at each end of a connection.
+  std::uint64_t buffers = 1;
   /// Fills in what a request to qperf's server must hold, and ours would work out itself.
   void (*fit_for_qperf)(const Test&, Settings& local, Settings& remote) = nullptr;
 };
@@ -50,6 +52,8 @@ struct Test {
   std::uint64_t message_bytes(const Settings& settings) const noexcept {
     return kind == Kind::rate ? 8 : settings.msg_size;
   }
+  /// The memory that one side needs for large messages, over all connections.
+  std::uint64_t footprint(const Settings& settings) const noexcept;
   /// Whether messages arrive, or operations complete, at that side.
   bool counts_arrivals(Side side) const noexcept {
     return flow != (side == Side::client ? Flow::to_server : Flow::one_sided);

@@ -157,6 +157,23 @@ class Cat(Case):
         self.assertTrue(listener.stdout.read() == data)
         self.ends(sender, 0)
 
+    def test_a_socket_as_output_stays_usable_for_others(self):
+        ours, theirs = map(self.enterContext, socket.socketpair())
+        listener = self.listen(stdout=theirs)
+        self.succeeds(run(HAWSER, "cat", "localhost", listener.port, input="data "))
+        self.ends(listener, 0)
+        theirs.sendall(b"later")
+        self.assertEqual(ours.recv(10, socket.MSG_WAITALL), b"data later")
+
+    def test_a_socket_as_both_input_and_output_is_shown_the_end(self):
+        ours, theirs = map(self.enterContext, socket.socketpair())
+        ours.settimeout(PATIENCE)
+        listener = self.listen(stdin=theirs, stdout=theirs)
+        client = self.dial(listener, "auto")
+        self.assertEqual(ours.recv(1), b"")
+        ours.shutdown(socket.SHUT_WR)
+        self.ends(client, 0)
+
     def test_a_foreign_client_does_not_use_up_the_listener(self):
         listener = self.listen("-d", stdin=PIPE)
         with socket.create_connection(("127.0.0.1", listener.port)) as stranger:

@@ -116,6 +116,23 @@ class Results(Case):
         self.assertGreater(float(latency["p99_ns"]), 0)
         self.assertEqual([bandwidth[key] for key in ("test", "msg_size", "p99_ns")], ["msg_bw", "1024", ""])
 
+    def test_runs_that_differ_in_an_option_can_be_told_apart(self):
+        page = self.folder() / "report.html"
+        line = "--self -t 20ms -lto 7 -oo sb:8K:16K:*2 tcp_lat"
+        results = self.measure(f"--report {page} {line}")
+        self.assertEqual([result["sock_buf_size"] for result in results], [8192, 16384])
+        self.assertEqual((results[0]["time"], results[0]["loc_timeout"]), (0.02, 7))
+        self.assertRegex(results[0]["server"], r"^127.0.0.1:\d+$")
+        rows = csv.DictReader(self.succeeds(perf(f"--csv {line}")).splitlines())
+        for size, row in zip((8192, 16384), rows, strict=True):
+            self.assertIn(f"sock_buf_size={size} ", row["options"])
+            self.assertIn(f"</svg>tcp_lat, tcp, sock_buf_size={size}", page.read_text())
+
+    def test_csv_keeps_text_in_its_cell(self):
+        text = self.succeeds(perf('--self --csv -t 20ms --transport tcp -i a,"b msg_lat'))
+        (row,) = csv.DictReader(text.splitlines())
+        self.assertEqual(row["options"], 'id=a,"b time=0.02')
+
     def test_with_no_test_each_transport_has_figures_or_a_reason(self):
         heading, shm, rdma, tcp = self.succeeds(perf("--self -t 0.05")).splitlines()
         self.assertRegex(heading, "latency.*message rate.*bandwidth")
@@ -175,6 +192,10 @@ class Input(Case):
             "2KB": 2000,
             "1KiB": 1024,
             "1m": 10**6,
+            "0.5": 0,
+            "1.9": 1,
+            "1.001k": 1001,
+            "1.7K": 1740,
         }
         results = self.measure(
             "--self -t 10ms " + " ".join(f"-m {text} MSG-BW" for text in sizes) + " --msg-size=7 msg_bw"
@@ -206,6 +227,12 @@ class Input(Case):
             ("--self -oo m:1:1G:1 msg_bw", "limited to"),
             ("--self -oo m:1:999:1 -oo ip:1:999:1 msg_bw", "limited to"),
             ("--self --json --csv msg_bw", "choose one"),
+            ("--self -oo m:1:99:*2.5 msg_bw", "whole number"),
+            ("--self -n 1k msg_bw", "1k; -n takes a whole number"),
+            ("--self -t tcp_lat", "tcp_lat; -t takes a time"),
+            ("--self --report tcp_lat tcp_bw", "name of a file"),
+            ("--self -m 1G --parallel 3 put_lat", "limited to 4 GiB"),
+            ("--self -m 1G --parallel 3 --verify bulk_bw", "limited to 4 GiB"),
             ("-lp 65536", "too large"),
             ("-t 1", "option of the client"),
             ("msg_bw", "host name first"),
@@ -215,6 +242,12 @@ class Input(Case):
                 result = perf(line)
                 self.fails(result, pattern)
                 self.assertEqual(result.stdout, "")
+
+    def test_a_missing_device_or_transport_does_not_stop_the_next_test(self):
+        for line in "-i none rc_lat", "-i none --transport rdma msg_lat":
+            result = perf(f"--self --json -t 20ms {line} tcp_lat")
+            self.assertEqual(result.returncode, 1)
+            self.assertEqual([record["test"] for record in records(result.stdout)], ["tcp_lat"])
 
     def test_no_server_is_named_as_the_cause(self):
         self.fails(perf(f"127.0.0.1 -lp {free_port()} -ws 0 msg_lat"), "failed to connect.*start the server")

@@ -148,7 +148,8 @@ class WithQperf(Case):
         ):
             with self.subTest(line):
                 ours, theirs = run(self.link, *line.split()), run("qperf", *line.split())
-                self.assertEqual((ours.returncode, ours.stderr), (theirs.returncode, theirs.stdout))
+                self.assertEqual(ours.returncode, theirs.returncode)
+                self.assertRegex(ours.stderr, f"^{re.escape(theirs.stdout.strip())}(;.*)?$")
         self.assertEqual(run(self.link, "-V").stdout, run("qperf", "-V").stdout)
 
     def test_errors_reach_the_other_program(self):

@@ -94,6 +94,27 @@ class Server(Case):
         self.serves_the_next()
         self.assertIn(b"no message got through", wire.receive(control, 300))
 
+    def test_a_stopped_client_of_a_one_sided_test_loses_its_turn_and_a_live_one_does_not(self):
+        client = self.client("-to 1 -t 3600 --transport tcp get_bw")
+        (worker,) = wait_until(lambda: list(filter(is_measuring, children(self.server.pid))))
+        time.sleep(4.5)
+        self.assertIn(worker, children(self.server.pid))
+        client.send_signal(signal.SIGSTOP)
+        self.serves_the_next()
+
+    def test_a_silent_client_that_was_given_its_turn_early_loses_it(self):
+        self.server = self.start_server("-lto 1")
+        control = self.connect()
+        control.sendall(wire.request("tcp_bw", msg_size=32 << 20, timeout=3600))
+        wire.receive_port(control)
+        self.serves_the_next()
+
+    def test_a_web_probe_is_not_logged(self):
+        control = self.connect()
+        control.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        wire.receive(control, 300)
+        self.assertEqual(self.log(), "")
+
     def test_a_crowd_of_silent_connections_is_bounded_and_locks_nobody_out(self):
         for _ in range(200):
             self.connect()
@@ -118,7 +139,7 @@ class Server(Case):
             (wire.request("tcp_bw", texts=b"x" * 128), "limited to 31 characters"),
             (wire.request(999), "bad request index: 999"),
             (wire.request("conf", version=(0, 3, 1)), "upgrade qperf on client from 0.3.1 to 0.4.11"),
-            (b"GET / HTTP/1.0\r\n\r\n", "upgrade qperf"),
+            (b"GET / HTTP/1.0\r\n\r\n", "takes only hawser perf and qperf"),
             (extended + b"\xff" * 4, "too long"),
             (extended + struct.pack("<I", 3) + b"abc", "malformed"),
             (extended + wire.note(test="frob"), "no test frob"),

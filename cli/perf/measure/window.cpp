@@ -63,10 +63,25 @@ class Timekeeper {
   /// True once every lane has ended.
   bool nap(Duration length) {
     session_.control.watch(crew_.descriptor(), length);
+    if (session_.extended && session_.test.flow == Flow::one_sided) keep_in_touch();
     return crew_.check();
   }
 
  private:
+  /// The server of a one-sided test sees no traffic, and must still notice a client that has stopped.
+  void keep_in_touch() {
+    Control& control = session_.control;
+    const Clock::time_point now = Clock::now();
+    if (session_.is_client()) {
+      if (now - in_touch_at_ < 500ms) return;
+      control.send_heartbeat();
+    } else if (!control.heard_from_peer()) {
+      if (now - in_touch_at_ <= control.timeout() + 2s) return;
+      throw PeerFailure({Errc::timed_out, "the client has fallen silent"});
+    }
+    in_touch_at_ = now;
+  }
+
   bool arrivals_expected() const { return session_.test.counts_arrivals(session_.side()); }
 
   std::uint64_t messages() const {
@@ -105,6 +120,7 @@ class Timekeeper {
 
   Session& session_;
   Crew& crew_;
+  Clock::time_point in_touch_at_ = Clock::now();
   std::uint64_t moved_ = 0;
   Clock::time_point moved_at_ = Clock::now();
   std::uint64_t shown_ = 0;

@@ -110,7 +110,11 @@ class Parser {
       client_option_ = option_;
     } else if (is("--report")) {
       plan_.report_file = value();
-      if (plan_.report_file.empty()) fail(Errc::invalid_argument, "--report needs the name of a file");
+      const std::string name = canonical(plan_.report_file);
+      if (name.empty() || name.starts_with('-') || std::ranges::count(all_tests(), name, &Test::name) != 0) {
+        fail(Errc::invalid_argument, "--report needs the name of a file, such as report.html, not \"{}\"",
+             printable(plan_.report_file));
+      }
       client_option_ = option_;
     } else {
       return is("--self");

@@ -15,19 +15,37 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
 }
 
-// As in qperf, a lone small letter is a power of 1000 and a lone capital a power of 1024.
+// As in qperf, a lone small letter is a power of 1000, a lone capital is a power of 1024, and a fraction of a
+// byte is dropped.
 std::uint64_t parse_bytes(std::string_view option, std::string_view text) {
+  double number = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
   const bool decimal = text.ends_with('k') || text.ends_with('m') || text.ends_with('g');
-  const auto size = parse_size(std::string(text) + (decimal ? "b" : ""));
-  if (!size) fail(Errc::invalid_argument, "{}: bad size: {}", option, printable(text));
-  return *size;
+  const auto unit = parse_size(fmt::format("1 {}{}", std::string_view(end, text.end()), decimal ? "b" : ""));
+  // The small addend keeps 1.001k, which no double holds exactly, from becoming 1000.
+  const double bytes = number * static_cast<double>(unit.value_or(0)) + 1e-6;
+  if (failure != std::errc() || !unit || !(bytes < 0x1p62)) {
+    fail(Errc::invalid_argument, "{}: bad size: {}; write one like 64, 4K or 1.5M", option, printable(text));
+  }
+  return static_cast<std::uint64_t>(bytes);
 }
 
-std::uint64_t parse_time(std::string_view text) {
+std::uint64_t parse_factor(std::string_view option, std::string_view text) {
+  if (text.find('.') != std::string_view::npos) {
+    fail(Errc::invalid_argument, "{}: a loop multiplies by a whole number: {} given", option,
+         printable(text));
+  }
+  return parse_number(Syntax::size, option, text);
+}
+
+std::uint64_t parse_time(std::string_view option, std::string_view text) {
   const bool days = text.ends_with('d') || text.ends_with('D');
   const auto time =
       parse_duration(days ? std::string(text.substr(0, text.size() - 1)) + "h" : std::string(text));
-  if (!time) fail(Errc::invalid_argument, "bad argument: {}", printable(text));
+  if (!time) {
+    fail(Errc::invalid_argument, "bad argument: {}; {} takes a time, such as 2, 0.5, 250ms or 5m",
+         printable(text), option);
+  }
   const auto count = static_cast<std::uint64_t>(time->count());
   return days ? std::min(count, UINT64_MAX / 24) * 24 : count;
 }
@@ -38,12 +56,13 @@ std::uint64_t parse_number(Syntax syntax, std::string_view option, std::string_v
   text = trimmed(text);
   if (text.starts_with('-')) fail(Errc::invalid_argument, "{} requires a non-negative number", option);
   if (syntax == Syntax::size) return parse_bytes(option, text);
-  if (syntax == Syntax::time) return parse_time(text);
+  if (syntax == Syntax::time) return parse_time(option, text);
   std::uint64_t count = 0;
   const auto [end, failure] =
       std::from_chars(text.begin() + (text.starts_with('+') ? 1 : 0), text.end(), count);
-  if (failure != std::errc() || end != text.end())
-    fail(Errc::invalid_argument, "bad argument: {}", printable(text));
+  if (failure != std::errc() || end != text.end()) {
+    fail(Errc::invalid_argument, "bad argument: {}; {} takes a whole number", printable(text), option);
+  }
   return count;
 }
 
@@ -68,7 +87,7 @@ std::vector<std::uint64_t> parse_range(Syntax syntax, std::string_view option, s
   const std::uint64_t one = syntax == Syntax::time ? std::nano::den : 1;
   const bool multiplies = step_text.starts_with('*');
   const std::uint64_t step = step_text.empty() ? 0
-                             : multiplies      ? parse_number(Syntax::size, option, step_text.substr(1))
+                             : multiplies      ? parse_factor(option, step_text.substr(1))
                                                : parse_number(syntax, option, step_text);
   const std::uint64_t first =
       first_text.empty() ? (multiplies ? one : 0) : parse_number(syntax, option, first_text);

@@ -6,6 +6,7 @@
 #include "common/print.hpp"
 #include "common/record.hpp"
 #include "perf/output/figures.hpp"
+#include "perf/output/options.hpp"
 #include "perf/output/sink.hpp"
 
 namespace hawser::cli::perf {
@@ -14,7 +15,7 @@ namespace {
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 Record describe_hosts(const Outcome& outcome) {
-  Record record{{"test", "conf"}};
+  Record record{{"test", "conf"}, {"server", outcome.job.server.to_string()}};
   for (const auto& [prefix, host] :
        {std::pair<std::string, Host>("loc_", outcome.local_host), {"rem_", outcome.remote_host}}) {
     record.insert(record.end(), {{prefix + "node", host.node},
@@ -54,10 +55,25 @@ Record describe(const Outcome& outcome) {
   record.insert(record.end(),
                 {{"messages", figures.local.received.messages + figures.remote.received.messages},
                  {"seconds", figures.local.seconds()},
-                 {"parallel", settings.parallel}});
+                 {"parallel", settings.parallel},
+                 {"server", outcome.job.server.to_string()}});
   if (!outcome.medium.device.empty()) record.push_back({"device", outcome.medium.device});
   if (outcome.medium.path) record.push_back({"path", outcome.medium.path->to_string()});
   return record;
+}
+
+Record other_options(const Job& job) {
+  return given_options(job,
+                       {Parameter::batch, Parameter::msg_size, Parameter::parallel, Parameter::transport});
+}
+
+/// A spreadsheet would take some first characters for the start of a formula.
+std::string csv_cell(std::string text) {
+  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (text.find_first_of(",\"") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
 }
 
 /// Keeps standard output for the records alone.
@@ -69,7 +85,11 @@ class RecordSink : public Sink {
 };
 
 class JsonSink final : public RecordSink {
-  void add(const Outcome& outcome) override { print(to_json(describe(outcome))); }
+  void add(const Outcome& outcome) override {
+    Record record = describe(outcome);
+    for (Field& option : other_options(outcome.job)) record.push_back(std::move(option));
+    print(to_json(record));
+  }
 };
 
 constexpr std::string_view csv_columns[] = {"test",
@@ -93,23 +113,25 @@ constexpr std::string_view csv_columns[] = {"test",
                                             "messages",
                                             "seconds",
                                             "parallel",
-                                            "device"};
+                                            "device",
+                                            "server",
+                                            "options"};
 
 class CsvSink final : public RecordSink {
-  // No column holds text from the peer or the user, so none needs quoting.
   void add(const Outcome& outcome) override {
     if (!outcome.job.test->measures()) {
       if (outcome.job.test->kind == Kind::conf) note("warning: conf has no row in CSV; use --json");
       return;
     }
-    const Record record = describe(outcome);
+    Record record = describe(outcome);
+    record.push_back({"options", to_words(other_options(outcome.job))});
     std::string header;
     std::string row;
     for (const std::string_view& column : csv_columns) {
       const char separator = &column == std::end(csv_columns) - 1 ? '\n' : ',';
       header.append(column).push_back(separator);
       if (const auto field = std::ranges::find(record, column, &Field::name); field != record.end()) {
-        row += std::visit([](const auto& value) { return fmt::format("{}", value); }, field->value);
+        row += csv_cell(value_of(*field));
       }
       row += separator;
     }

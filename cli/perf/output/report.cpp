@@ -9,6 +9,7 @@
 #include "common/failure.hpp"
 #include "perf/output/chart.hpp"
 #include "perf/output/figures.hpp"
+#include "perf/output/options.hpp"
 #include "perf/output/sink.hpp"
 
 namespace hawser::cli::perf {
@@ -115,10 +116,12 @@ class ReportSink final : public Sink {
     const Job& job = outcome.job;
     std::string name = fmt::format("{}, {}", job.test->name, outcome.medium.transport);
     if (!outcome.medium.device.empty()) name += fmt::format(" ({})", outcome.medium.device);
-    if (job.local.parallel > 1) name += fmt::format(", {} connections", job.local.parallel);
-    if (first_server_.empty()) first_server_ = job.server.host;
-    return job.server.host == first_server_ ? name
-                                            : fmt::format("{}, to {}", name, printable(job.server.host));
+    const Record options = given_options(job, {Parameter::msg_size, Parameter::time, Parameter::timeout,
+                                               Parameter::transport, Parameter::warmup});
+    if (!options.empty()) name += ", " + to_words(options);
+    const std::string server = job.server.to_string();
+    if (first_server_.empty()) first_server_ = server;
+    return server == first_server_ ? name : fmt::format("{}, to {}", name, server);
   }
 
   static Series& series_of(Chart& chart, const std::string& name) {

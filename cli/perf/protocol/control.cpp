@@ -20,6 +20,8 @@ constexpr char error_mark = '?';
 constexpr std::size_t longest_error = 255;
 // A client goes on to its next test after an error that begins like this.
 constexpr std::string_view unsupported = "not supported: ";
+// The note "alive=".
+constexpr std::string_view heartbeat{"\7\0\0\0alive=\0", 11};
 
 }  // namespace
 
@@ -112,9 +114,23 @@ void Control::send(const Note& note, std::string_view what) {
 }
 
 Note Control::receive_note(std::string_view what, std::optional<Deadline> deadline) {
-  const auto length = Unpacker(receive(4, what, deadline)).take<std::uint32_t>();
-  if (length > Note::largest) fail(Errc::protocol, "failed to receive {}: it is too long", what);
-  return Note::decode(receive(length, what));
+  for (const Deadline end = Deadline::after(deadline.value_or(timeout_));;) {
+    const auto length = Unpacker(receive(4, what, end)).take<std::uint32_t>();
+    if (length > Note::largest) fail(Errc::protocol, "failed to receive {}: it is too long", what);
+    if (Note note = Note::decode(receive(length, what)); !note.has("alive")) return note;
+  }
+}
+
+void Control::send_heartbeat() { send(heartbeat, "a heartbeat"); }
+
+bool Control::heard_from_peer() {
+  std::array<char, 1024> block{};
+  const ssize_t count =
+      unread_.size() < block.size() ? recv(socket_.get(), block.data(), block.size(), MSG_DONTWAIT) : 0;
+  if (count <= 0) return false;
+  unread_.append(block.data(), count);
+  while (unread_.starts_with(heartbeat)) unread_.erase(0, heartbeat.size());
+  return true;
 }
 
 Note Control::exchange(const Note& note, std::string_view what, std::optional<Deadline> deadline) {
@@ -160,7 +176,7 @@ void Control::report(const std::exception& failure) noexcept {
   if (std::exchange(ended_, true)) return;
 
   const auto* ours = dynamic_cast<const Exception*>(&failure);
-  std::string text(ours != nullptr && ours->error() == Errc::not_supported ? unsupported : "");
+  std::string text(ours != nullptr && cannot_run_here(ours->error()) ? unsupported : "");
   text = text.append(failure.what()).substr(0, longest_error);
   // Back to back: qperf does not wait for the text, and TCP sends urgent data at once even when corked.
   ::send(socket_.get(), &error_mark, 1, MSG_OOB | MSG_DONTWAIT | MSG_NOSIGNAL);

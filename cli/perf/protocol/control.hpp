@@ -17,6 +17,11 @@ class PeerFailure : public Exception {
   using Exception::Exception;
 };
 
+/// Whether an error concerns one test alone, so that the next may still run.
+inline bool cannot_run_here(const Error& error) noexcept {
+  return error == Errc::not_supported || error == Errc::no_device || error == Errc::no_transport;
+}
+
 /// The TCP connection over which one test is agreed and its results are returned. `what` names a message
 /// in errors and in the trace.
 class Control {
@@ -40,6 +45,12 @@ class Control {
   void send(const Note& note, std::string_view what);
   Note receive_note(std::string_view what, std::optional<Deadline> deadline = {});
   Note exchange(const Note& note, std::string_view what, std::optional<Deadline> deadline = {});
+
+  /// Shows that we are still here, in a test where the peer sees no traffic. `receive_note` passes over
+  /// these.
+  void send_heartbeat();
+  /// Whether the peer has sent anything since the last call. Never waits.
+  bool heard_from_peer();
 
   /// Sleeps until `descriptor` is readable (true) or the deadline, and throws as soon as the peer fails.
   bool watch(int descriptor, Deadline deadline);

@@ -3,6 +3,7 @@
 #include <hawser/text.hpp>
 
 #include "common/failure.hpp"
+#include "perf/protocol/control.hpp"
 
 namespace hawser::cli::perf {
 namespace {
@@ -35,6 +36,9 @@ void Request::check_version(std::string_view bytes) {
   std::array<std::uint16_t, 3> theirs{};
   for (std::uint16_t& part : theirs) part = fields.take<std::uint16_t>();
   if (theirs[0] == our_version[0] && theirs[1] == our_version[1]) return;
+  if (theirs[0] > UINT8_MAX || theirs[1] > UINT8_MAX) {
+    throw PeerFailure({Errc::protocol, "this port takes only hawser perf and qperf"});
+  }
   const std::string their_text = fmt::format("{}.{}.{}", theirs[0], theirs[1], theirs[2]);
   if (theirs < our_version) {
     fail(Errc::version_mismatch, "upgrade qperf on client from {} to {}", their_text, qperf_version);

@@ -109,7 +109,7 @@ PrivateServer::PrivateServer() {
   Descriptor listener = listen_on({"127.0.0.1", 0});
   port_ = local_address(listener).port();
   const pid_t child = spawn([&] {
-    serve(std::move(listener), {.log_errors = false});
+    serve(std::move(listener), {.timeout = std::chrono::hours(1), .log_errors = false});
     return 0;
   });
   process_ = checked(child, "cannot start a server");

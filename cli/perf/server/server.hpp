@@ -8,7 +8,7 @@
 namespace hawser::cli::perf {
 
 struct ServerOptions {
-  /// For a request to arrive.
+  /// For a request to arrive, and for each step of a set-up that keeps other clients waiting.
   Duration timeout = std::chrono::seconds(5);
   /// The transports that Hawser's own tests may use, if not all.
   std::string transport;

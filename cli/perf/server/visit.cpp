@@ -44,8 +44,8 @@ void check_quit(const Control& control, const ServerOptions& options) {
 }
 
 /// Whether setting up takes something that clients who are waiting for their turn must not all hold.
-bool is_demanding(const Settings& settings) {
-  return settings.port != 0 || settings.parallel > 8 || settings.footprint() > 16 << 20;
+bool is_demanding(const Test& test, const Settings& settings) {
+  return settings.port != 0 || settings.parallel > 8 || test.footprint(settings) > 16 << 20;
 }
 
 /// Ends this process if it is still there long after every wait that it can meet has run out.
@@ -55,7 +55,7 @@ void set_watchdog(const Settings& settings) {
   alarm(settings.time == 0 ? 0 : static_cast<unsigned>(longest / 1s));
 }
 
-void run_test(Session& session, const Turn& turn) {
+void run_test(Session& session, const ServerOptions& options, const Turn& turn) {
   Control& control = session.control;
   const auto admit = [&](bool needs_turn) {
     alarm(0);
@@ -68,9 +68,16 @@ void run_test(Session& session, const Turn& turn) {
     set_watchdog(session.settings);
     if (session.extended) control.send(Note(), "the client's turn");
   };
-  session.take_turn = [&] { admit(true); };
+  const Duration clients_timeout = control.timeout();
+  session.take_turn = [&] {
+    control.set_timeout(clients_timeout);
+    admit(true);
+  };
   session.end_turn = [&] { turn.release(); };
-  admit(is_demanding(session.settings));
+  const bool demanding = is_demanding(session.test, session.settings);
+  // Others wait while this client sets up, so it is not for the client to say how long that may take.
+  if (demanding) control.set_timeout(std::min(clients_timeout, options.timeout));
+  admit(demanding);
   measure(session);
 }
 
@@ -92,7 +99,7 @@ Visit converse(Control& control, const ServerOptions& options, const Turn& turn)
     control.expect(before_test);
     return Visit::quit;
   } else {
-    run_test(session, turn);
+    run_test(session, options, turn);
   }
   return Visit::ended;
 }

@@ -37,7 +37,7 @@ Layout::Layout(const Session& session, Variant variant, bool iwarp)
     if (variant.is_counting()) sends = fitting(session.settings.msg_size, message, 1, deepest);
     slots = sends;
   } else if (session.settings.verify != 0) {
-    if (session.settings.footprint() > largest_verified)
+    if (message * session.settings.parallel > largest_verified)
       fail(Errc::invalid_argument, "with --verify, msg_size times parallel is limited to 64 MiB on RDMA");
     sends = fitting(1 << 20, message, 2, 32);
     receives = std::min(receives, sends);
