@@ -10,8 +10,9 @@
 suite() -> [{timetrap, {minutes, 2}}].
 
 all() ->
-    [
-        lists_by_default, boundaries, iodata, ticks_and_counts, too_large, many_senders,
+    [too_long_for_a_list || not rdma_test:emulated()] ++ [
+        lists_by_default, half_closed_peer,
+        boundaries, iodata, ticks_and_counts, too_large, many_senders,
         timeout_loses_nothing, one_receiver, dead_receiver, cancel, one_acceptor,
         active, active_once, active_count, inherited_options, new_owner,
         back_pressure, suspended_sender_sees_the_end,
@@ -28,6 +29,32 @@ lists_by_default(_) ->
     ok = rdma:setopts(Server, [binary]),
     ok = rdma:send(Client, "two"),
     ?assertEqual({ok, <<"two">>}, rdma:recv(Server)).
+
+too_long_for_a_list(_) ->
+    {Client, Server} = pair([], []),
+    Block = payload(1024),
+    Count = 128 * 1024 + 1,
+    Sender = in_process(fun() -> rdma:send(Client, lists:duplicate(Count, Block)) end),
+    ?assertEqual({error, emsgsize}, rdma:recv(Server, 1 bsl 32)),
+    ok = rdma:setopts(Server, [{active, true}]),
+    ?assertEqual({tcp_error, Server, emsgsize}, next_message()),
+    ok = rdma:setopts(Server, [binary]),
+    ?assert({ok, binary:copy(Block, Count)} =:= rdma:recv(Server)),
+    result_of(Sender).
+
+%% `hawser cat' ends its direction at once, and reads only later.
+half_closed_peer(_) ->
+    {Listener, Number} = listener([binary]),
+    Command = io_lib:format("echo ask | HAWSER_WINDOW=64K \"$HAWSER\" cat 127.0.0.1:~b | (sleep 0.5; wc -c)", [Number]),
+    Peer = in_process(fun() -> os:cmd(Command) end),
+    {ok, Socket} = rdma:accept(Listener),
+    rdma_test:assert_transport(Socket),
+    ?assertEqual({ok, <<"ask\n">>}, rdma:recv(Socket)),
+    Size = 1000000,
+    ok = rdma:send(Socket, payload(Size)),
+    ?assertEqual({error, closed}, rdma:recv(Socket)),
+    ?assertEqual(integer_to_list(Size) ++ "\n", result_of(Peer)),
+    eventually(fun() -> erlang:port_info(Socket) =:= undefined end).
 
 boundaries(_) ->
     Around = [Size + Off || Size <- [64, 1024, 4096, 32768, 262144], Off <- [-1, 0, 1]],

@@ -1,19 +1,47 @@
 #include "gate.hpp"
 
+#include <array>
+
 #include "socket.hpp"
 
 namespace rdma_drv {
 
-// The listener closes here and now, so that its address is free when `close` returns.
+namespace {
+
+/// Closes a listener as it is destroyed, and then tells the process that is waiting for its address.
+struct Unlistening {
+  Unlistening(hawser::Listener doomed, ErlDrvPort handle)
+      : listener(std::move(doomed)), port(driver_mk_port(handle)), process(driver_caller(handle)) {}
+  ~Unlistening() {
+    listener.close();
+    std::array<ErlDrvTermData, 6> message{ERL_DRV_ATOM, tag, ERL_DRV_PORT, port, ERL_DRV_TUPLE, 2};
+    erl_drv_send_term(port, process, message.data(), message.size());
+  }
+
+  hawser::Listener listener;
+  ErlDrvTermData port;
+  ErlDrvTermData process;
+  ErlDrvTermData tag = make_atom("rdma_unlistened");
+};
+
+}  // namespace
+
 Gate::~Gate() {
+  if (listener_) dispose(port_, std::move(*listener_));
   if (connecting_.pending()) dispose(port_, std::move(connecting_));
   if (taken_) dispose(port_, std::move(*taken_));
 }
 
 void Gate::call(std::string_view verb, Request& arguments, Reply& reply) {
+  if (unlistened_) return reply.refusal("closed");
   if (verb == "listen" || verb == "connect" || verb == "adopt") return reply.outcome(open(verb, arguments));
   if (verb == "sockname" && listener_) return reply.address(listener_->local_address());
-  if (verb == "accept") {
+  if (verb == "unlisten" && listener_) {
+    caller_.refuse("closed");
+    watch_.set(false);
+    unlistened_ = true;
+    dispose(port_, std::make_unique<Unlistening>(*std::exchange(listener_, std::nullopt), port_));
+  } else if (verb == "accept") {
     if (caller_.waiting()) return reply.refusal("already_accepting");
     caller_.enter();
     wake();

@@ -33,6 +33,7 @@ class Gate final : public Port {
   Settings settings_;
   Mode mode_;
   std::optional<hawser::Listener> listener_;
+  bool unlistened_ = false;
   hawser::Connecting connecting_;
   std::optional<hawser::Connection> taken_;  // Stays for the next caller if no port can be made for it.
   Caller caller_;

@@ -2,6 +2,13 @@
 
 namespace rdma_drv {
 
+namespace {
+
+// A list takes 16 bytes for each byte, and a node that runs out of memory dies.
+constexpr std::uint64_t longest_list = 128 << 20;
+
+}  // namespace
+
 const char* Inbox::ask() {
   if (ended_) return "closed";
   if (caller_.waiting()) return "already_receiving";
@@ -45,6 +52,10 @@ hawser::Result<std::size_t> Inbox::begin_packet(hawser::Deadline deadline) {
   const std::size_t in_hand = piece->bytes.size();
   const std::uint64_t size = in_hand + piece->remaining;
   if (size > limit_) return hawser::Error(hawser::Errc::protocol, "the peer sent too large a packet");
+  if (size > longest_list && !mode_.binary && destination_ == Destination::process) {
+    refuse_list();
+    return 0U;
+  }
   if (size == in_hand || destination_ == Destination::nowhere) {
     deliver(piece->bytes, nullptr);
     if (const auto consumed = connection_.consume(in_hand); !consumed) return consumed.error();
@@ -68,6 +79,15 @@ hawser::Result<std::size_t> Inbox::continue_packet(hawser::Deadline deadline) {
   return piece->bytes.size();
 }
 
+/// The packet stays where it is, for when the socket takes binaries.
+void Inbox::refuse_list() {
+  if (caller_.waiting()) return caller_.refuse("emsgsize");
+  mode_.active = Mode::Active::no;
+  mail(port_, driver_connected(port_),
+       {{ERL_DRV_ATOM, make_atom("tcp_error"), ERL_DRV_PORT, driver_mk_port(port_), ERL_DRV_ATOM,
+         make_atom("emsgsize"), ERL_DRV_TUPLE, 3}});
+}
+
 void Inbox::deliver(hawser::ConstBytes bytes, ErlDrvBinary* holder) {
   ++received_;
   if (destination_ == Destination::nowhere) return;
@@ -83,6 +103,9 @@ void Inbox::deliver(hawser::ConstBytes bytes, ErlDrvBinary* holder) {
     give({mode_.binary ? ERL_DRV_BUF2BINARY : ERL_DRV_STRING, word(""), 0});
   } else if (mode_.binary && holder != nullptr) {
     give({ERL_DRV_BINARY, word(holder), bytes.size(), 0});
+  } else if (holder != nullptr && caller_.waiting()) {
+    // The caller makes the list, since it can yield while it does and we cannot.
+    give({ERL_DRV_BINARY, word(holder), bytes.size(), 0, ERL_DRV_TUPLE, 1});
   } else {
     give({mode_.binary ? ERL_DRV_BUF2BINARY : ERL_DRV_STRING, word(bytes.data()), bytes.size()});
   }

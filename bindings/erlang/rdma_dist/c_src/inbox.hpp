@@ -55,6 +55,7 @@ class Inbox {
   hawser::Result<std::size_t> continue_packet(hawser::Deadline deadline);
   /// `holder`, if not null, holds exactly these bytes and is shared in place of a copy.
   void deliver(hawser::ConstBytes bytes, ErlDrvBinary* holder);
+  void refuse_list();
   void give(Term data);
   void tell_owner(const char* tag);
 

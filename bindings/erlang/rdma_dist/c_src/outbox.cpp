@@ -48,15 +48,18 @@ void Outbox::queue(ErlIOVec& packet) {
 Effort Outbox::drain(hawser::Deadline deadline) {
   Effort effort;
   while (!empty() && !effort.exhausted()) {
-    if (deadline.waits() && !connection_.ready(hawser::Direction::send)) break;
+    const bool has_room = connection_.ready(hawser::Direction::send);
+    if (deadline.waits() && !has_room) break;
     if (!std::exchange(parts_are_the_front_, true)) {
       int count = 0;
       gather(driver_peekq(port_, &count), sizes_.front());
     }
-    const auto outcome = connection_.send(parts_, deadline, queued() > 1 ? hawser::more : hawser::More::no);
+    // `no_wait` would go on for as long as the peer keeps pace, so it serves only to ask for a wake-up.
+    const auto outcome = connection_.send(parts_, has_room ? at_once : deadline,
+                                          queued() > 1 ? hawser::more : hawser::More::no);
     if (!outcome) {
       // There was room, so part of the packet has gone.
-      if (outcome.is(hawser::Errc::timed_out)) effort.add(1);
+      if (outcome.is(hawser::Errc::timed_out)) effort.add(Effort::limit);
       if (!must_wait(outcome.error())) fail(outcome.error());
       break;
     }

@@ -107,8 +107,11 @@ void Socket::timeout() {
   turn_due_ = false;
   if (closing_) return wind_down();
   if (!inbox_.ended()) return turn();
-  // This calls `flush`, and may destroy the socket.
-  if (!inbox_.held()) driver_exit(port_, 0);
+  if (inbox_.held()) return;
+  // An exit drops the queue and destroys the socket, and a peer that has only half-closed still reads.
+  if (inbox_.distributing()) return static_cast<void>(driver_exit(port_, 0));
+  must_exit_ = true;
+  begin_closing();
 }
 
 void Socket::turn() {
@@ -156,6 +159,11 @@ void Socket::watch(Watch& watch, Direction direction, bool wanted) {
 }
 
 void Socket::flush() {
+  must_exit_ = false;
+  begin_closing();
+}
+
+void Socket::begin_closing() {
   closing_ = true;
   if (inbox_.distributing()) give_up_at_ = Clock::now() + distribution_linger;
   // A peer that is itself waiting to send would otherwise never read.
@@ -174,7 +182,11 @@ void Socket::wind_down() {
   if (outbox_.empty()) {
     const bool undelivered =
         connection_.half_close() && connection_.flush(hawser::no_wait).is(hawser::Errc::would_block);
-    if (!undelivered) return outbox_.release();
+    if (!undelivered) {
+      outbox_.release();
+      if (must_exit_) driver_exit(port_, 0);
+      return;
+    }
   }
   watch(writable_, Direction::send, true);
   watch(readable_, Direction::receive, inbox_.wanted());

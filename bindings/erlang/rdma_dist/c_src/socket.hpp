@@ -33,6 +33,7 @@ class Socket final : public Port {
   void turn_again();
   void sleep();
   void watch(Watch& watch, hawser::Direction direction, bool wanted);
+  void begin_closing();
   void wind_down();
 
   ErlDrvPort port_;
@@ -48,6 +49,7 @@ class Socket final : public Port {
   bool gathers_;  // Each send is a system call, so those that follow the first of a turn go together.
   bool sent_this_turn_ = false;
   bool closing_ = false;
+  bool must_exit_ = false;  // The runtime has not closed the port, and so will not end it.
   hawser::Deadline::Clock::time_point give_up_at_ = hawser::Deadline::Clock::time_point::max();
 };
 

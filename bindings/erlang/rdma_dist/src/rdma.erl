@@ -91,15 +91,16 @@ dial(Host, Port, Options) ->
 %% The library does not choose local ports, so it adopts a TCP socket that has the one asked for.
 dial_from(Host, Port, Options) ->
     Name = binary_to_list(Host),
-    Target =
+    {Target, Family} =
         case inet:parse_address(Name) of
-            {ok, Address} -> Address;
-            {error, _} -> Name
+            {ok, Address} -> {Address, []};
+            {error, _} when is_map_key(ip, Options) -> {Name, []};
+            {error, _} -> {Name, [inet6 || inet:getaddr(Name, inet) =:= {error, nxdomain}]}
         end,
     Local = maps:to_list(maps:with([ip, port], Options)),
-    Limit = maps:get(connect_timeout, Options, ?A_YEAR),
+    Limit = maps:get(connect_timeout, Options, 10000),
     Began = erlang:monotonic_time(millisecond),
-    Fixed = [{inet_backend, inet}, {active, false}, {reuseaddr, true}],
+    Fixed = [{inet_backend, inet}, {active, false}, {reuseaddr, true} | Family],
     case gen_tcp:connect(Target, Port, Fixed ++ Local, min(Limit, 16#7FFFFFFF)) of
         {ok, Tcp} when is_map_key(connect_timeout, Options) ->
             Left = Limit - (erlang:monotonic_time(millisecond) - Began),
@@ -136,15 +137,31 @@ recv(Socket) -> recv(Socket, infinity).
 
 %% @doc Takes one packet from a passive socket. Any process may, one at a time. A time-out loses nothing.
 -spec recv(socket(), timeout()) -> result(binary() | [byte()]).
-recv(Socket, Timeout) -> ended(rdma_port:await(Socket, {recv}, Timeout)).
+recv(Socket, Timeout) ->
+    case rdma_port:await(Socket, {recv}, Timeout) of
+        {ok, {LongList}} -> {ok, binary_to_list(LongList)};
+        Result -> ended(Result)
+    end.
 
 %% @doc Makes a pending `accept' or `recv' return `{error, canceled}'.
 -spec cancel(socket()) -> ok | {error, closed}.
 cancel(Socket) -> rdma_port:call(Socket, {cancel}).
 
-%% @doc Returns at once. What was sent is still delivered, even if the node halts.
+%% @doc Waits for no peer. What was sent is still delivered, even if the node halts.
 -spec close(socket()) -> ok.
-close(Socket) -> rdma_port:close(Socket).
+close(Socket) ->
+    unlisten(rdma_port:call(Socket, {unlisten}), Socket),
+    rdma_port:close(Socket).
+
+%% A listener closes off the scheduler, and its address must be free when `close' returns.
+unlisten(ok, Listener) ->
+    Monitor = monitor(port, Listener),
+    receive
+        {rdma_unlistened, Listener} -> demonitor(Monitor, [flush]);
+        {'DOWN', Monitor, _, _, _} -> true
+    end;
+unlisten(_, _) ->
+    true.
 
 -spec peername(socket()) -> result(address()).
 peername(Socket) -> address(rdma_port:call(Socket, {peername})).
@@ -163,6 +180,7 @@ controlling_process(Socket, Owner) when is_port(Socket), is_pid(Owner) ->
     end.
 
 hand_over(ok, Socket, Owner) ->
+    Deputy = resume_if_we_die(Socket),
     try Owner =:= self() orelse {moved, port_connect(Socket, Owner)} of
         true ->
             ok;
@@ -172,10 +190,20 @@ hand_over(ok, Socket, Owner) ->
     catch
         error:badarg -> {error, badarg}
     after
-        rdma_port:call(Socket, {resume})
+        _ = rdma_port:call(Socket, {resume}),
+        exit(Deputy, kill)
     end;
 hand_over(Closed, _, _) ->
     Closed.
+
+resume_if_we_die(Socket) ->
+    Holder = self(),
+    spawn(fun() ->
+        Monitor = monitor(process, Holder),
+        receive
+            {'DOWN', Monitor, _, _, _} -> rdma_port:call(Socket, {resume})
+        end
+    end).
 
 forward_messages(Socket, Owner) ->
     receive
@@ -183,6 +211,9 @@ forward_messages(Socket, Owner) ->
             Owner ! Message,
             forward_messages(Socket, Owner);
         {Tag, Socket} = Message when Tag =:= tcp_closed; Tag =:= tcp_passive ->
+            Owner ! Message,
+            forward_messages(Socket, Owner);
+        {tcp_error, Socket, _} = Message ->
             Owner ! Message,
             forward_messages(Socket, Owner)
     after 0 -> ok

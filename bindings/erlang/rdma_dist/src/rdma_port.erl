@@ -100,6 +100,7 @@ await(Port, Request, Timeout) when Timeout =:= infinity; is_integer(Timeout), Ti
     Monitor = monitor(port, Port),
     Result =
         case call(Port, Request) of
+            ok when Timeout > 16#FFFFFFFF -> wait(Port, Monitor, infinity);
             ok -> wait(Port, Monitor, Timeout);
             Refusal -> Refusal
         end,
