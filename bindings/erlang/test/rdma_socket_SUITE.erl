@@ -34,13 +34,12 @@ too_long_for_a_list(_) ->
     {Client, Server} = pair([], []),
     Block = payload(1024),
     Count = 128 * 1024 + 1,
-    Sender = in_process(fun() -> rdma:send(Client, lists:duplicate(Count, Block)) end),
+    ok = rdma:send(Client, lists:duplicate(Count, Block)),
     ?assertEqual({error, emsgsize}, rdma:recv(Server, 1 bsl 32)),
     ok = rdma:setopts(Server, [{active, true}]),
     ?assertEqual({tcp_error, Server, emsgsize}, next_message()),
     ok = rdma:setopts(Server, [binary]),
-    ?assert({ok, binary:copy(Block, Count)} =:= rdma:recv(Server)),
-    result_of(Sender).
+    ?assert({ok, binary:copy(Block, Count)} =:= rdma:recv(Server)).
 
 %% `hawser cat' ends its direction at once, and reads only later.
 half_closed_peer(_) ->
