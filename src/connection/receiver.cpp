@@ -251,6 +251,7 @@ Result<link::Record> Receiver::look(Bytes destination) {
   // In this order, so that records that came just before a failure are still found.
   const bool failed = status_.has(Status::failed);
   const link::Record record = inlet_.peek(destination);
+  meet_control();
   if (!record && failed) return status_.cause();
   return record;
 }

@@ -73,6 +73,7 @@ class alignas(64) Receiver final : public Side {
     if (record.mark != link::Mark::whole || record.size > std::min(buffer.size(), max_message_)) {
       return record || status_.has(Status::failed) ? Quick::other : Quick::empty;
     }
+    meet_control();
     size = record.size;
     header_size_ = 0;
     copy_bytes(buffer.data(), record.data, size);

@@ -159,6 +159,7 @@ Result<void> Sender::commit(std::size_t used, bool more) {
 /// Settles what came before a new message. If that may have waited, `deadline` becomes what is left.
 Result<void> Sender::begin_message(Deadline& deadline) {
   HAWSER_TRY(usable());
+  meet_control();
   delivery_.forget();
   if (half_done_) return abandon();
   leave_bulk();

@@ -22,6 +22,7 @@ class alignas(64) Sender final : public Side {
   /// The common case, on a sound connection. False leaves the message to `send`.
   bool send_small(ConstBytes message, bool more) {
     if (message.size() >= small_limit_ || fences_.started() != fenced_) return false;
+    meet_control();
     std::byte* room = outlet_.reserve(message.size());
     if (room == nullptr) return false;
     copy_bytes(room, message.data(), message.size());

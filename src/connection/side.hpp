@@ -32,6 +32,14 @@ class Side : public Waitable {
   Side(Session& session, link::Party party);
   ~Side() = default;
 
+  /// Messages order the program's use of exposed memory against the service thread's, but by way of the peer,
+  /// where ThreadSanitizer cannot follow. This shows it the same order.
+  void meet_control() {
+#if defined(__SANITIZE_THREAD__)
+    control_.locked([] {});
+#endif
+  }
+
   Session& session_;
   Waiter waiter_;
 

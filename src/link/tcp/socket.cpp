@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -75,7 +77,8 @@ void Socket::finish() const {
 
 void Socket::reset() const {
   const sockaddr nowhere{.sa_family = AF_UNSPEC};
-  if (connect(descriptor(), &nowhere, sizeof nowhere) != 0) shutdown(descriptor(), SHUT_RDWR);
+  // Not through libc: ThreadSanitizer takes a connect for the making of a new descriptor.
+  if (syscall(SYS_connect, descriptor(), &nowhere, sizeof nowhere) != 0) shutdown(descriptor(), SHUT_RDWR);
 }
 
 }  // namespace hawser::link::tcp
