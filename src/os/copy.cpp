@@ -1,5 +1,6 @@
 #include "os/copy.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 
@@ -14,8 +15,11 @@ namespace {
 
 /// `to` is aligned to a cache line, and `size` is whole lines.
 [[gnu::target("avx2")]] void stream_lines(std::byte* to, const std::byte* from, std::size_t size) {
+  // What lies beyond a scattered block is of no use, and its start is not yet on its way.
+  constexpr std::size_t ahead = 2048;
+  for (std::size_t at = 0; at < ahead; at += 64) __builtin_prefetch(from + at);
   for (std::size_t at = 0; at < size; at += 64) {
-    __builtin_prefetch(from + at + 2048);
+    if (at + ahead < size) __builtin_prefetch(from + at + ahead);
     for (const std::size_t half : {at, at + 32}) {
       _mm256_stream_si256(reinterpret_cast<__m256i*>(to + half),
                           _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + half)));
@@ -27,6 +31,11 @@ namespace {
 
 }  // namespace
 #endif
+
+void copy_in_cache(std::byte* to, const std::byte* from, std::size_t size) {
+  constexpr std::size_t part = 256 << 10;
+  for (std::size_t at = 0; at < size; at += part) std::memcpy(to + at, from + at, std::min(part, size - at));
+}
 
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size) {
   std::size_t done = 0;

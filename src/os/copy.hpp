@@ -24,6 +24,9 @@ template <std::size_t width>
   }
 }
 
+/// For a large block that fits the last cache. In parts, as memcpy picks a slower loop for all of it.
+void copy_in_cache(std::byte* to, const std::byte* from, std::size_t size);
+
 /// For a part of something too large for any cache. It does not first read the lines that it overwrites,
 /// which saves a third of the memory traffic; memcpy would do the same, but sees only the part.
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size);

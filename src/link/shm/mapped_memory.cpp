@@ -16,6 +16,7 @@ enum Word : std::size_t { region_word, offset_word, ticket_word };
 [[gnu::always_inline]] inline void copy_for(std::byte* to, const std::byte* from,
                                             const Operation& operation) {
   if (operation.vast) return os::copy_past_cache(to, from, operation.local.size());
+  if (operation.local.size() > 512 << 10) return os::copy_in_cache(to, from, operation.local.size());
   os::copy_bytes(to, from, operation.local.size());
 }
 
