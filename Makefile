@@ -3,6 +3,7 @@
 #   make           builds build/hawser and the library
 #   make demo      measures each transport that this machine has
 #   make test      runs every test; ONLY=REGEX picks some. Its parts: test-plain, test-address, test-thread
+#   make soak      runs the long forms of the tests of faults and load; ONLY=REGEX picks some
 #   make lint      runs every linter
 #   make bench     compares with other libraries; ROWS=... picks rows
 #   make erlang    builds the Erlang application into build/rdma_dist
@@ -23,7 +24,7 @@ sanitizers_thread = thread
 # GCC 12's sanitizers fail at random on kernels that spread addresses widely.
 fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: all erlang demo test test-plain test-address test-thread lint bench install clean
+.PHONY: all erlang demo test test-plain test-address test-thread test-programs soak lint bench install clean
 .NOTPARALLEL:
 
 all:
@@ -41,11 +42,16 @@ demo: all
 
 test: test-plain test-address test-thread
 
-test-plain:
+test-programs:
 	@tools/install-packages build test guests
 	@$(configure) $(BUILD) $(with_tests) >/dev/null
 	@tools/rdma-guests prepare & $(call compile,$(BUILD)) all; status=$$?; wait; exit $$status
+
+test-plain: test-programs
 	$(run_tests) $(BUILD)
+
+soak: test-programs
+	HAWSER_TEST_LONG=1 $(run_tests) $(BUILD) -L soak
 
 test-address test-thread: test-%:
 	@tools/install-packages build test

@@ -36,6 +36,10 @@ const Target& target() {
 
 std::size_t scaled(std::size_t count) { return target().emulated ? (count + 9) / 10 : count; }
 
+bool long_form() { return variable("HAWSER_TEST_LONG") == "1"; }
+
+std::size_t rounds(std::size_t in_short, std::size_t in_long) { return long_form() ? in_long : in_short; }
+
 Options on_target(Options options) {
   if (!options.transports) options.transports = target().transport;
   return options;

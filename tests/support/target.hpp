@@ -34,6 +34,10 @@ inline constexpr std::size_t smallest_window = 4 << 10;
 
 /// `count`, or a tenth of it under emulation.
 std::size_t scaled(std::size_t count);
+/// Whether HAWSER_TEST_LONG is 1, as under `make soak`.
+bool long_form();
+/// `in_short` or, in the long form, `in_long`.
+std::size_t rounds(std::size_t in_short, std::size_t in_long);
 
 /// `options`, restricted to the transport under test unless they name transports.
 Options on_target(Options options = {});
