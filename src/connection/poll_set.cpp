@@ -26,7 +26,8 @@ struct PollSet::Entry final : Bell::Observer {
   int source;
   bool cheap;
   bool hot = false;
-  bool rung = false;
+  std::list<Entry*>::iterator node;
+  std::optional<std::size_t> rung;  // Its place in `rung_`.
   Event event;
   Clock::time_point last_ready;
 };
@@ -65,6 +66,7 @@ Result<void> PollSet::add(Waitable& waitable, Event event) {
     by_source_.emplace(entry->source, entry.get());
   }
   entries_.emplace(&waitable, entry);
+  entry->node = cold_.insert(cold_.end(), entry.get());
   waitable.bell.set_observer(entry);
   note_rung(*entry);
   return {};
@@ -77,7 +79,6 @@ void PollSet::remove(const Waitable& waitable) {
 
 void PollSet::clear() {
   const auto lock = cut_in();
-  hot_.clear();
   for (const auto& [waitable, entry] : entries_) detach(*entry);
   entries_.clear();
 }
@@ -89,16 +90,22 @@ void PollSet::detach(Entry& entry) {
     by_source_.erase(place);
     if (!by_source_.contains(entry.source)) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, entry.source, nullptr);
   }
-  if (entry.hot) std::erase(hot_, &entry);
+  (entry.hot ? hot_ : cold_).erase(entry.node);
   // The last touch: once the bell has no observer, its owner is free to destroy it.
   entry.waitable.bell.set_observer(nullptr);
   const std::lock_guard lock(rung_mutex_);
-  if (entry.rung) std::erase(rung_, &entry);
+  if (!entry.rung) return;
+  rung_.back()->rung = entry.rung;
+  rung_[*entry.rung] = rung_.back();
+  rung_.pop_back();
 }
 
 void PollSet::note_rung(Entry& entry) {
   const std::lock_guard lock(rung_mutex_);
-  if (!std::exchange(entry.rung, true)) rung_.push_back(&entry);
+  if (!entry.rung) {
+    entry.rung = rung_.size();
+    rung_.push_back(&entry);
+  }
   any_rung_.store(true, std::memory_order_relaxed);
   if (listening_) set_event();
 }
@@ -182,28 +189,22 @@ std::size_t PollSet::look(std::span<Event> events, Clock::time_point now, bool t
 std::size_t PollSet::poll_hot(std::span<Event> events, Clock::time_point now, bool cool_all) {
   // Heating costs a few system calls, as much as some thousand polls of memory.
   const auto patience = std::max<Clock::duration>(spin_, hot_.size() * 20us);
+  const bool alone = hot_.size() == 1;
   std::size_t count = 0;
-  bool cooled = false;
   for (std::size_t left = hot_.size(); left > 0 && count < events.size(); --left) {
-    if (next_hot_ >= hot_.size()) next_hot_ = 0;
-    Entry& entry = *hot_[next_hot_];
+    Entry& entry = *hot_.front();
     bool ready = entry.waitable.ready();
-    const bool keep = (entry.cheap || hot_.size() == 1) && now - entry.last_ready < patience;
+    const bool keep = (entry.cheap || alone) && now - entry.last_ready < patience;
     if (!ready && ((cool_all && count == 0) || !keep)) {
       ready = !try_to_cool(entry);
       entry.hot = ready;
-      cooled |= !ready;
     }
     if (ready) {
       entry.last_ready = now;
       events[count++] = entry.event;
     }
-    ++next_hot_;
-  }
-  if (cooled) {
-    std::rotate(hot_.begin(), hot_.begin() + static_cast<std::ptrdiff_t>(next_hot_), hot_.end());
-    next_hot_ = 0;
-    std::erase_if(hot_, [](const Entry* entry) { return !entry->hot; });
+    std::list<Entry*>& list = entry.hot ? hot_ : cold_;
+    list.splice(list.end(), hot_, entry.node);
   }
   return count;
 }
@@ -219,7 +220,7 @@ void PollSet::heat_rung(Clock::time_point now) {
   const std::lock_guard lock(rung_mutex_);
   any_rung_.store(false, std::memory_order_relaxed);
   for (Entry* entry : rung_) {
-    entry->rung = false;
+    entry->rung.reset();
     heat(*entry, now);
   }
   rung_.clear();
@@ -239,7 +240,7 @@ void PollSet::heat_readable(Clock::time_point now) {
 void PollSet::heat(Entry& entry, Clock::time_point now) {
   if (std::exchange(entry.hot, true)) return;
   entry.last_ready = now;
-  hot_.push_back(&entry);
+  hot_.splice(hot_.end(), cold_, entry.node);
 }
 
 }  // namespace hawser::core

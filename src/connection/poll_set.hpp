@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <unordered_map>
 #include <vector>
 
@@ -53,8 +54,9 @@ class PollSet : public std::enable_shared_from_this<PollSet> {
   std::mutex mutex_;  // Held while a direction is touched, so that `remove` can promise that none is.
   std::unordered_map<const Waitable*, std::shared_ptr<Entry>> entries_;
   std::unordered_multimap<int, Entry*> by_source_;
-  std::vector<Entry*> hot_;
-  std::size_t next_hot_ = 0;
+  // Each entry has one node, which moves between these two without allocating.
+  std::list<Entry*> hot_;  // The next to be polled comes first.
+  std::list<Entry*> cold_;
   Clock::time_point sources_checked_;
 
   std::mutex rung_mutex_;  // Taken under the locks of bells and links, so nothing is taken under it.
