@@ -43,7 +43,7 @@ class Error {
   Error(Errc code, std::string message);
   Error(std::errc code, std::string message);
 
-  /// Reads "`action`: the system's text for `number`".
+  /// Reads "`action`: the system's text for `number`", and the remedy if one is known.
   static Error from_errno(std::string_view action, int number = errno);
   /// These two never allocate.
   static Error would_block() noexcept;

@@ -28,7 +28,13 @@ Result<std::vector<Address>> look_up(const std::string& host, std::uint16_t port
   hints.ai_flags = flags;
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
+  errno = 0;
   if (const int failure = getaddrinfo(host.c_str(), nullptr, &hints, &found); failure != 0) {
+    // A resolver that cannot open its files says that the name is unknown.
+    if (errno == EMFILE || errno == ENFILE) {
+      const int number = errno;
+      return Error::from_errno(fmt::format("cannot resolve \"{}\"", printable(host)), number);
+    }
     return Error(Errc::host_not_found,
                  fmt::format("cannot resolve \"{}\": {}", printable(host), gai_strerror(failure)));
   }

@@ -12,10 +12,7 @@ Descriptor::~Descriptor() {
 }
 
 Error Descriptor::failure_to_open(std::string_view action, int number) {
-  if (number == EAGAIN) return Error::would_block();
-  Error error = Error::from_errno(action, number);
-  if (number != EMFILE) return error;
-  return {error.errc(), error.message() + "; raise the limit with ulimit -n"};
+  return number == EAGAIN ? Error::would_block() : Error::from_errno(action, number);
 }
 
 }  // namespace hawser::os

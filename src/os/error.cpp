@@ -10,7 +10,9 @@ Error::Error(Errc code, std::string message)
 Error::Error(std::errc code, std::string message) : Error(static_cast<Errc>(code), std::move(message)) {}
 
 Error Error::from_errno(std::string_view action, int number) {
-  return {static_cast<Errc>(number), fmt::format("{}: {}", action, std::generic_category().message(number))};
+  const char* remedy = number == EMFILE ? "; raise the limit with ulimit -n" : "";
+  return {static_cast<Errc>(number),
+          fmt::format("{}: {}{}", action, std::generic_category().message(number), remedy)};
 }
 
 // The two details are never freed: other threads may still use them while the process exits.

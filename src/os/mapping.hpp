@@ -12,6 +12,11 @@ namespace hawser::os {
 
 std::size_t page_size();
 
+/// Refuses `size` bytes more if they would take the last of a limited address space. Small allocations have
+/// no way to fail, so they need some left, or a new connection could end the process and all the others with
+/// it.
+Result<void> check_address_space(std::size_t size);
+
 /// Owns a mapping, which is zeroed, page-aligned, committed as it is touched, and absent in a forked child.
 class Mapping {
  public:

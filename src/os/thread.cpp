@@ -5,9 +5,25 @@
 #include <csignal>
 #include <thread>
 
+#include "os/mapping.hpp"
+
 namespace hawser::os {
+namespace {
+
+std::size_t stack_size() {
+  pthread_attr_t defaults;
+  pthread_attr_init(&defaults);
+  std::size_t size = 0;
+  pthread_attr_getstacksize(&defaults, &size);
+  pthread_attr_destroy(&defaults);
+  return size;
+}
+
+}  // namespace
 
 Result<void> start_thread(const char* name, std::function<void()> body) {
+  if (const auto room = check_address_space(stack_size()); !room)
+    return room.error().within("cannot start a thread");
   // A thread inherits its creator's mask; setting it afterwards would leave a gap.
   sigset_t all;
   sigset_t before;
@@ -20,7 +36,8 @@ Result<void> start_thread(const char* name, std::function<void()> body) {
       body();
     }).detach();
   } catch (const std::system_error& failure) {
-    outcome = Error(Errc::out_of_memory, "cannot start a thread: " + failure.code().message());
+    outcome = Error(Errc::out_of_memory, "cannot start a thread: " + failure.code().message() +
+                                             "; raise the limit with ulimit -u or TasksMax");
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return outcome;

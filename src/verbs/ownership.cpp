@@ -35,7 +35,6 @@ Result<void> wait_readable(int descriptor, Deadline deadline) {
 
 Error allocation_failure(std::string_view action, int number) {
   Error error = Error::from_errno(action, number);
-  if (number == EMFILE) return {error.errc(), error.message() + "; raise the limit with ulimit -n"};
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
   // A limit of zero gives EPERM.

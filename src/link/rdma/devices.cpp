@@ -18,7 +18,7 @@ class Hub {
   Result<std::vector<verbs::Port>> ports() {
     if (service::Clock::now() >= ports_expiry_) {
       ports_ = query_ports();
-      ports_expiry_ = service::Clock::now() + std::chrono::seconds(1);
+      if (!ran_short(ports_)) ports_expiry_ = service::Clock::now() + std::chrono::seconds(1);
     }
     return ports_;
   }
@@ -62,6 +62,12 @@ class Hub {
     service::Task reader{[this] { get().read_events(*this); }};
   };
 
+  /// That says nothing about the devices, and may be over at the next try.
+  static bool ran_short(const Result<std::vector<verbs::Port>>& ports) {
+    return !ports && (ports.error() == std::errc::too_many_files_open ||
+                      ports.error() == std::errc::too_many_files_open_in_system);
+  }
+
   Result<std::vector<verbs::Port>> query_ports() {
     HAWSER_LET(names, verbs::Device::names());
     std::vector<verbs::Port> all;
@@ -69,6 +75,7 @@ class Hub {
     for (const std::string& name : names) {
       const auto opened = device(name);
       const auto found = opened ? opened->ports() : opened.error();
+      if (ran_short(found)) return found;
       if (found) {
         all.insert(all.end(), found->begin(), found->end());
       } else {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <thread>
 
 #include "os/fork.hpp"
 #include "os/thread.hpp"
@@ -36,7 +37,7 @@ void fence_other_processes() {
   if (membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED)) return;
   // A sandbox has forbidden the call since. No store stays in flight for this long, and it is needed once.
   os::per_process<Enrolment>().complete = false;
-  usleep(2000);
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 
 }  // namespace hawser::link::shm

@@ -84,10 +84,19 @@ bool Inbound::left_to_its_reader(std::optional<Lane> reader) const {
          Clock::now() - lanes_[frame_.lane].reader_seen < reader_absence;
 }
 
-// One system call: the rest of the current record goes straight to its place, and what follows to staging.
-// `reader` has no record in hand or in its queue. Returns whether the socket may hold more.
 bool Inbound::read(std::optional<Lane> reader, Bytes destination) {
   if (ended_) return false;
+  try {
+    return read_once(reader, destination);
+  } catch (const std::bad_alloc&) {
+    fail({Errc::out_of_memory, "no memory for what has arrived; narrow the window or raise ulimit -v"});
+    return false;
+  }
+}
+
+// One system call: the rest of the current record goes straight to its place, and what follows to staging.
+// `reader` has no record in hand or in its queue. Returns whether the socket may hold more.
+bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
   Bytes place;
   bool direct = false;
   if (payload_left_ > 0) {

@@ -53,6 +53,7 @@ class Inbound {
   bool lend_from_queue(LaneState& lane);
   bool left_to_its_reader(std::optional<Lane> reader) const;
   bool read(std::optional<Lane> reader, Bytes destination);
+  bool read_once(std::optional<Lane> reader, Bytes destination);
   void parse(ConstBytes bytes);
   void begin_frame();
   void begin_record();

@@ -1,6 +1,8 @@
 #include "link/tcp/provider.hpp"
 
 #include "link/tcp/tcp_link.hpp"
+#include "os/mapping.hpp"
+#include "os/try.hpp"
 
 namespace hawser::link::tcp {
 namespace {
@@ -8,6 +10,8 @@ namespace {
 enum class Tag : std::uint16_t { window = 1, largest_window = 2, keepalive = 3, addresses = 4 };
 
 constexpr std::size_t largest_default_window = 8 << 20;
+/// A link's buffers, and a default window of records.
+constexpr std::size_t link_footprint = 1 << 20;
 
 WindowRange window_of(const Settings& settings) {
   return {settings.window.value_or(default_window), settings.window.value_or(largest_default_window)};
@@ -23,13 +27,17 @@ std::string addresses(const Address& from, const Address& to) { return unscoped(
 
 class TcpSetup final : public Setup {
  public:
-  explicit TcpSetup(const Terms& terms) : terms_(terms) {}
+  TcpSetup(const Terms& terms, os::Mapping room) : terms_(terms), room_(std::move(room)) {}
 
   void receive(const os::Fields& /*step*/) override {}
-  std::unique_ptr<Link> take(os::Descriptor socket) override { return make_link(std::move(socket), terms_); }
+  std::unique_ptr<Link> take(os::Descriptor socket) override {
+    room_ = {};
+    return make_link(std::move(socket), terms_);
+  }
 
  private:
   Terms terms_;
+  os::Mapping room_;  // Holds the link's address space, since `take` is too late for an error.
 };
 
 Result<os::Fields> describe(const Meeting& meeting) {
@@ -55,8 +63,9 @@ Result<std::unique_ptr<Setup>> start(const Meeting& meeting, const os::Fields& p
       .peer_keepalive = std::chrono::nanoseconds(peer.number(Tag::keepalive).value_or(0)),
       .direct = peer.text(Tag::addresses) == addresses(meeting.peer, meeting.local),
   };
+  HAWSER_LET(room, os::Mapping::anonymous(link_footprint));
   host.ready();
-  return std::make_unique<TcpSetup>(terms);
+  return std::make_unique<TcpSetup>(terms, std::move(room));
 }
 
 }  // namespace
