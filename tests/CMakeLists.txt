@@ -59,7 +59,14 @@ add_test(NAME conformance-simulated-no-windows
 set_tests_properties(conformance-simulated-no-windows PROPERTIES
                      ENVIRONMENT "HAWSER_TEST_TRANSPORT=rdma;HAWSER_DEVICE=sim1")
 
-add_custom_target(native-tests DEPENDS unit-tests tcp-tests simulated-tests conformance conformance-simulated)
+hawser_test_program(fault-tests faults)
+set_target_properties(fault-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+foreach(transport shm tcp)
+  add_test(NAME faults-${transport} COMMAND fault-tests)
+  set_tests_properties(faults-${transport} PROPERTIES ENVIRONMENT HAWSER_TEST_TRANSPORT=${transport} LABELS soak)
+endforeach()
+
+add_custom_target(native-tests DEPENDS fault-tests unit-tests tcp-tests simulated-tests conformance conformance-simulated)
 if(HAWSER_SANITIZE)
   return()
 endif()
@@ -74,6 +81,8 @@ foreach(device rxe siw)
   set(in_guests ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:conformance> ${device})
   add_test(NAME conformance-${device}-guest COMMAND ${in_guests} 1)
   add_test(NAME conformance-${device}-two-guests COMMAND ${in_guests} 2)
+  add_test(NAME faults-${device}-guest
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:fault-tests> ${device} 1 *)
 endforeach()
 
 # The hawser program, driven as a user would. One test for each file, so that they can run side by side.

@@ -25,13 +25,6 @@ std::map<std::string, Script>& scripts() {
   return by_name;
 }
 
-pid_t fork_dependant() {
-  const pid_t child = fork();
-  require(child >= 0, "fork works");
-  if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
-  return child;
-}
-
 [[noreturn]] void perform(const std::string& name, Stage stage, const Socket& test) {
   try {
     scripts().at(name)(stage);
@@ -46,14 +39,14 @@ pid_t fork_dependant() {
 std::string obey(const std::string& command, pid_t& peer) {
   if (peer == 0) return "failed: it has ended already";
   const std::map<std::string, int> signals{
-      {"stop", SIGSTOP}, {"resume", SIGCONT}, {"kill", SIGKILL}, {"join", 0}};
+      {"stop", SIGSTOP}, {"resume", SIGCONT}, {"kill", SIGKILL}, {"mourn", 0}, {"join", 0}};
   kill(peer, signals.at(command));
   if (command == "resume") return "done ";
   int status = 0;
   waitpid(peer, &status, WUNTRACED);
   if (WIFSTOPPED(status)) return "done ";
   peer = 0;
-  if (status == (command == "kill" ? SIGKILL : 0) && command != "stop") return "done ";
+  if (status == (command == "join" ? 0 : SIGKILL) && command != "stop") return "done ";
   if (WIFSIGNALED(status)) return std::string("failed: ") + strsignal(WTERMSIG(status));
   return "failed: it exited with " + std::to_string(WEXITSTATUS(status));
 }
@@ -76,6 +69,13 @@ std::string obey(const std::string& command, pid_t& peer) {
 }
 
 }  // namespace
+
+pid_t fork_dependant() {
+  const pid_t child = fork();
+  require(child >= 0, "fork works");
+  if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  return child;
+}
 
 void supervise(const Socket& listener) {
   payload(0, 0);  // Made once, for all peers.

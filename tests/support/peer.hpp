@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <typeinfo>
 
 #include "support/socket.hpp"
@@ -48,6 +50,8 @@ class Peer {
   void stop(Where where = Where::current()) { order("stop", where); }
   void resume(Where where = Where::current()) { order("resume", where); }
   void kill(Where where = Where::current()) { order("kill", where); }
+  /// Waits for a SIGKILL that comes from elsewhere.
+  void await_death(Where where = Where::current()) { order("mourn", where); }
   /// Waits for the process to exit, which it has to do with 0.
   void join(Where where = Where::current()) { order("join", where); }
 
@@ -65,6 +69,8 @@ class Peer {
   std::vector<std::string> early_;
 };
 
+/// Forks a child that is killed when the calling thread ends.
+pid_t fork_dependant();
 /// Forks this run's supervisor, unless HAWSER_TEST_PEER names one. Due before any thread starts.
 void start_supervisor();
 /// Runs peers for a test program on another host, until that program ends.
