@@ -99,16 +99,17 @@ bool Control::work(Effort effort) {
 
 /// False if the budget ran out first.
 bool Control::receive_all() {
-  while (!faulted_ && !session_.status().has(Status::halted)) {
+  while (!session_.status().has(Status::halted)) {
     if (budget <= 0) return false;
-    const Bytes destination = responder_.expects_pieces()  ? responder_.destination()
-                              : initiator.expects_pieces() ? initiator.destination()
-                                                           : Bytes();
+    const Bytes destination = faulted_                      ? Bytes()
+                              : responder_.expects_pieces() ? responder_.destination()
+                              : initiator.expects_pieces()  ? initiator.destination()
+                                                            : Bytes();
     const link::Record record = inlet_.peek(destination.data() == nullptr ? Bytes() : destination);
     if (!record) break;
     budget -= record.size + 256;
     if (record.mark == link::Mark::piece) {
-      take_piece(record, destination);
+      if (!faulted_) take_piece(record, destination);
       inlet_.release();
       continue;
     }
@@ -118,7 +119,8 @@ bool Control::receive_all() {
                   std::min<std::size_t>(record.size, sizeof notice));
     }
     inlet_.release();
-    handle(notice);
+    // Messages that had arrived before a fault may still be waiting behind their fences.
+    if (!faulted_ || notice.kind == Kind::settled) handle(notice);
   }
   return true;
 }
