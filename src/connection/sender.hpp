@@ -8,6 +8,7 @@
 #include "connection/parts.hpp"
 #include "connection/transfer/bulk_sends.hpp"
 #include "connection/transfer/fences.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::core {
 
@@ -103,7 +104,8 @@ class alignas(64) Sender final : public Side {
 
   link::Outlet& outlet_;
   const Fences& fences_;
-  std::uint64_t fenced_ = 0;  // The last remote operation that later messages are already kept behind.
+  std::uint64_t fenced_ =
+      os::first_count;  // The last remote operation that later messages are already kept behind.
   std::uint64_t peer_max_message_;
   std::size_t max_whole_;
   std::size_t small_limit_;  // 0 while any of the state below matters.

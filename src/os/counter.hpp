@@ -5,6 +5,10 @@
 
 namespace hawser::os {
 
+/// Where positions and serial numbers begin. A count that is cut to 32 bits then fails at once, and not after
+/// hours of traffic.
+inline constexpr std::uint64_t first_count = (std::uint64_t{1} << 32) - 8;
+
 /// A count that one thread at a time raises and any thread reads, at the cost of a plain integer.
 class Counter {
  public:

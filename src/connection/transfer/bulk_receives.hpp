@@ -6,6 +6,7 @@
 
 #include "connection/transfer/grants.hpp"
 #include "connection/transfer/initiator.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::core {
 
@@ -69,8 +70,8 @@ class BulkReceives {
   Grants& grants_;
   Initiator& initiator_;
   std::size_t window_;
-  std::uint64_t last_id_ = 0;
-  std::uint64_t last_landing_ = 0;
+  std::uint64_t last_id_ = os::first_count;
+  std::uint64_t last_landing_ = os::first_count;
   std::map<std::uint64_t, std::shared_ptr<BulkReceive>> open_;
   std::set<std::uint64_t> withdrawn_;  // Offers that still lie unread in the data lane.
   std::map<std::uint64_t, std::shared_ptr<Landing>> landings_;

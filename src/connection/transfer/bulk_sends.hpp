@@ -5,6 +5,7 @@
 
 #include "connection/transfer/grants.hpp"
 #include "connection/transfer/initiator.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::core {
 
@@ -52,7 +53,7 @@ class BulkSends {
   Context& context_;
   Grants& grants_;
   Initiator& initiator_;
-  std::uint64_t last_id_ = 0;
+  std::uint64_t last_id_ = os::first_count;
   std::map<std::uint64_t, std::shared_ptr<BulkSend>> sends_;
   bool lost_a_message_ = false;
 };

@@ -4,6 +4,7 @@
 
 #include "connection/transfer/context.hpp"
 #include "connection/transfer/transfer.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::core {
 
@@ -35,9 +36,9 @@ class Fences {
 
   Context& context_;
   link::Outlet& data_;
-  std::atomic<std::uint64_t> started_{0};
-  std::atomic<std::uint64_t> settled_{0};
-  std::atomic<std::uint64_t> settled_at_peer_{0};
+  std::atomic<std::uint64_t> started_{os::first_count};
+  std::atomic<std::uint64_t> settled_{os::first_count};
+  std::atomic<std::uint64_t> settled_at_peer_{os::first_count};
   std::deque<bool> ended_;  // For each transfer after the last that has settled.
   std::deque<std::uint64_t> to_announce_;
   std::optional<std::uint64_t> end_after_;

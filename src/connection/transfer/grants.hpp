@@ -4,6 +4,7 @@
 
 #include "connection/transfer/context.hpp"
 #include "connection/transfer/exposure.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::core {
 
@@ -31,7 +32,7 @@ class Grants {
   using Table = std::unordered_map<std::uint64_t, std::shared_ptr<Exposure>>;
 
   Context& context_;
-  std::uint64_t last_id_ = 0;
+  std::uint64_t last_id_ = os::first_count;
   Table open_;
   Table awaiting_peer_;
   std::vector<std::shared_ptr<Exposure>> closing_;

@@ -6,6 +6,7 @@
 
 #include "link/rdma/end.hpp"
 #include "link/rdma/notice.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::link::rdma {
 
@@ -46,15 +47,15 @@ struct LaneState {
   const Ring out;
   const Ring in;
   const std::uint64_t* const deposit_word;
-  alignas(64) std::atomic<std::uint64_t> committed{0};  ///< By the outlet.
-  std::atomic<std::uint64_t> credited{0};               ///< By the peer's inlet, as far as we know.
-  alignas(64) std::atomic<std::uint64_t> arrived{0};    ///< Announced or deposited by the peer.
-  std::atomic<std::uint64_t> released{0};               ///< By the inlet.
-  std::atomic<std::uint64_t> reported{0};               ///< Of that, what the peer has been told.
+  alignas(64) std::atomic<std::uint64_t> committed{os::first_count};  ///< By the outlet.
+  std::atomic<std::uint64_t> credited{os::first_count};  ///< By the peer's inlet, as far as we know.
+  alignas(64) std::atomic<std::uint64_t> arrived{os::first_count};  ///< Announced or deposited by the peer.
+  std::atomic<std::uint64_t> released{os::first_count};             ///< By the inlet.
+  std::atomic<std::uint64_t> reported{os::first_count};             ///< Of that, what the peer has been told.
 
   // Under the lock of `Traffic`.
-  std::uint64_t announced = 0;     ///< By the peer's notices.
-  std::uint64_t deposit_seen = 0;  ///< Its bytes are sure to be visible after the next probe.
+  std::uint64_t announced = os::first_count;  ///< By the peer's notices.
+  std::uint64_t deposit_seen = 0;             ///< Its bytes are sure to be visible after the next probe.
 };
 
 }  // namespace hawser::link::rdma

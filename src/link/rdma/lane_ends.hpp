@@ -4,6 +4,7 @@
 
 #include "link/link.hpp"
 #include "link/rdma/traffic.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::link::rdma {
 
@@ -47,7 +48,7 @@ class RdmaOutlet final : public Outlet {
   Traffic& traffic_;
   LaneState& shared_;
   alignas(64) ring::Writer writer_;
-  std::uint64_t pushed_ = 0;
+  std::uint64_t pushed_ = os::first_count;
 };
 
 /// Hands out records where the peer wrote them, once a completion has said that they are there.

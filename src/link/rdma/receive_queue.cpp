@@ -31,7 +31,9 @@ Result<void> post(const End& end, std::uint64_t from, std::uint64_t to) {
 
 }  // namespace
 
-Result<void> ReceiveQueue::fill(const End& end) { return post(end, 0, end.depth); }
+Result<void> ReceiveQueue::fill(const End& end) {
+  return post(end, os::first_count, os::first_count + end.depth);
+}
 
 std::optional<Notice> ReceiveQueue::take(const verbs::Completion& completion) {
   const std::uint64_t serial = taken_++;

@@ -5,6 +5,7 @@
 
 #include "link/rdma/end.hpp"
 #include "link/rdma/notice.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::link::rdma {
 
@@ -26,8 +27,8 @@ class ReceiveQueue {
 
  private:
   const End& end_;
-  std::uint64_t taken_ = 0;
-  std::uint64_t replaced_ = 0;
+  std::uint64_t taken_ = os::first_count;
+  std::uint64_t replaced_ = os::first_count;
 };
 
 }  // namespace hawser::link::rdma

@@ -11,7 +11,7 @@
 namespace hawser::link::rdma {
 
 /// Gathers requests into chains, and counts send slots. Hardware frees a slot only when its completion or a
-/// later one is polled, so one request in every few is signalled. A request's id is its serial, from 1.
+/// later one is polled, so one request in every few is signalled. A request's id is its serial.
 class SendQueue {
  public:
   explicit SendQueue(const End& end)
@@ -72,9 +72,9 @@ class SendQueue {
   const End& end_;
   const std::uint32_t inline_size_;
   const std::uint32_t signal_every_;
-  std::uint64_t added_ = 0;
-  std::uint64_t signalled_ = 0;
-  std::uint64_t retired_ = 0;
+  std::uint64_t added_ = os::first_count;
+  std::uint64_t signalled_ = os::first_count;
+  std::uint64_t retired_ = os::first_count;
   os::Counter posted_;
   Result<void> outcome_;
   std::size_t length_ = 0;

@@ -6,6 +6,7 @@
 #include "link/rdma/lane.hpp"
 #include "link/rdma/one_sided.hpp"
 #include "link/rdma/send_queue.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::link::rdma {
 
@@ -42,11 +43,11 @@ class Transmitter {
     explicit Progress(LaneState& state) : shared(state), written(state.out.geometry) {}
     LaneState& shared;
     ring::Cursor written;
-    std::uint64_t announced = 0;
-    std::uint64_t deposited = 0;
-    std::uint64_t sought = 0;  // Somebody waits for the delivery of this much.
-    std::uint64_t probed = 0;  // What the outstanding probe will prove.
-    std::uint64_t confirmed = 0;
+    std::uint64_t announced = os::first_count;
+    std::uint64_t deposited = os::first_count;
+    std::uint64_t sought = os::first_count;  // Somebody waits for the delivery of this much.
+    std::uint64_t probed = os::first_count;  // What the outstanding probe will prove.
+    std::uint64_t confirmed = os::first_count;
 
     /// What the peer can find once all that is posted has arrived.
     std::uint64_t discoverable() const { return std::max(announced, deposited); }

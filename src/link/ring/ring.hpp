@@ -6,10 +6,11 @@
 #include <cstdint>
 
 #include "link/record.hpp"
+#include "os/counter.hpp"
 
 // The layout of a lane's ring and the arithmetic of its credit. No memory is touched here.
 //
-// A record is a header and a payload, padded to 8 bytes. Positions count bytes since the start. A record
+// A record is a header and a payload, padded to 8 bytes. Positions count bytes. A record
 // that begins before `capacity` runs on into an overhang, and the next begins where it would have had the
 // first wrapped: so every record is contiguous and no room is lost to the wrap.
 
@@ -68,14 +69,14 @@ class Cursor {
   }
 
  private:
-  std::uint64_t position_ = 0;
+  std::uint64_t position_ = os::first_count;
   std::size_t offset_ = 0;
   std::size_t capacity_;
 };
 
 class Writer : public Cursor {
  public:
-  explicit Writer(const Geometry& geometry) : Cursor(geometry), limit_(capacity() - kept_free) {}
+  explicit Writer(const Geometry& geometry) : Cursor(geometry), limit_(position() + capacity() - kept_free) {}
 
   bool fits(std::size_t payload) const { return position() + footprint(payload) <= limit_; }
 
@@ -104,7 +105,7 @@ class Reader : public Cursor {
   std::uint64_t report() { return reported_ = position(); }
 
  private:
-  std::uint64_t reported_ = 0;
+  std::uint64_t reported_ = os::first_count;
   std::size_t report_every_;
   std::size_t max_record_;
 };

@@ -7,6 +7,7 @@
 #include "link/tcp/outbound.hpp"
 #include "link/tcp/receive_window.hpp"
 #include "link/tcp/record_queue.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::link::tcp {
 
@@ -77,7 +78,7 @@ class Inbound {
   Frame frame_;
   std::size_t header_bytes_ = 0;  // Of `frame_`, while it is incomplete.
   std::size_t payload_left_ = 0;
-  std::uint32_t records_ = 0;
+  std::uint32_t records_ = os::first_count;
   bool expect_large_ = false;
   bool ended_ = false;
   News news_;

@@ -114,10 +114,10 @@ class Outbound {
   bool blocked_ = false;  // The socket is full, and the service thread watches it.
   bool timer_set_ = false;
   bool stopped_ = false;
-  std::uint64_t written_ = 0;
-  std::uint64_t records_ = 0;
-  std::uint64_t records_asked_about_ = 0;
-  std::uint64_t records_receipted_ = 0;
+  std::uint64_t written_ = os::first_count;
+  std::uint64_t records_ = os::first_count;
+  std::uint64_t records_asked_about_ = os::first_count;
+  std::uint64_t records_receipted_ = os::first_count;
   PerLane<Newest> newest_;
 
   service::Task task_{[this] { on_service_thread(); }};  // Last, so that it stops first.
