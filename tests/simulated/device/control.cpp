@@ -1,14 +1,53 @@
 #include "simulated/device/control.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "simulated/device/fabric.hpp"
 
 namespace hawser::simulated {
 
-void set_plugged(std::string_view device, bool plugged) { Fabric::get()->adapter(device).plugged = plugged; }
+void set_model(std::string_view device, const Model& model) {
+  const auto fabric = Fabric::get();
+  fabric->adapter(device).model = model;
+  fabric->adapter(device).transport_type = model.kind == Kind::iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
+}
 
-void set_paused(bool paused) { Fabric::get()->paused = paused; }
+void set_pace(std::uint32_t seed) { Fabric::get()->pace.emplace(seed); }
+
+void doom_call(std::string_view call, std::size_t successes) {
+  const auto fabric = Fabric::get();
+  fabric->doomed_call = call;
+  fabric->calls_before_doom = successes;
+}
+
+bool spare_call() { return !std::exchange(Fabric::get()->doomed_call, {}).empty(); }
+void reject_as_stale(std::size_t count) { Fabric::get()->stale_rejects = count; }
+
+void remove_device(std::string_view device) {
+  {
+    const auto fabric = Fabric::get();
+    Adapter& adapter = fabric->adapter(device);
+    adapter.removed = true;
+    for (const auto& [number, pair] : fabric->pairs) {
+      if (pair->context->device == &adapter) fabric->fail(*pair);
+    }
+    announce_removal(adapter);
+  }
+  raise_event(device, IBV_EVENT_DEVICE_FATAL);
+}
+
+void set_plugged(std::string_view device, bool plugged) {
+  const auto fabric = Fabric::get();
+  fabric->adapter(device).plugged = plugged;
+  fabric->wake();
+}
+
+void set_paused(bool paused) {
+  const auto fabric = Fabric::get();
+  fabric->paused = paused;
+  fabric->wake();
+}
 
 void set_binds_fail(bool fail) { Fabric::get()->binds_fail = fail; }
 
@@ -18,7 +57,9 @@ void raise_event(std::string_view device, ibv_event_type type) {
   const auto fabric = Fabric::get();
   if (is_of_a_pair(type)) {
     for (const auto& [number, pair] : fabric->pairs) {
-      if (pair->context->device->name == device) report(pair->context, {{.qp = pair}, type});
+      if (pair->context->device->name != device) continue;
+      if (type == IBV_EVENT_QP_FATAL) fabric->fail(*pair);
+      report(pair->context, {{.qp = pair}, type});
     }
     return;
   }
@@ -45,5 +86,15 @@ std::size_t regions_open_to_peers() {
 }
 
 std::size_t pinned_bytes() { return Fabric::get()->pinned; }
+
+std::size_t objects() {
+  const auto fabric = Fabric::get();
+  return fabric->pairs.size() + fabric->regions.size() + fabric->windows.size() + fabric->other_objects;
+}
+
+std::size_t lasting_descriptors() {
+  const auto fabric = Fabric::get();
+  return 2 * fabric->contexts.size() + fabric->manager_channels;
+}
 
 }  // namespace hawser::simulated

@@ -1,9 +1,9 @@
 #include "simulated/device/fabric.hpp"
 
 #include <fmt/core.h>
-#include <sys/eventfd.h>
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "os/fork.hpp"
@@ -15,7 +15,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-const Adapter& adapter_of(const Pair& pair) { return *static_cast<Adapter*>(pair.context->device); }
+const Adapter& adapter_of(const Pair& pair) { return simulated::adapter_of(pair.context); }
+
+bool is_read(const Pair::Send& send) { return send.request.opcode == IBV_WR_RDMA_READ; }
 
 ibv_wc_opcode completes_as(ibv_wr_opcode opcode) {
   switch (opcode) {
@@ -38,16 +40,18 @@ ibv_wc_opcode completes_as(ibv_wr_opcode opcode) {
 }
 
 // The opcode of a failed completion is undefined, so it is made misleading.
-void finish_send(Pair& pair, ibv_wc_status status) {
-  const Pair::Send& send = pair.sends.front();
-  if (status != IBV_WC_SUCCESS || (send.request.send_flags & IBV_SEND_SIGNALED) != 0) {
-    const ibv_wc_opcode opcode = status == IBV_WC_SUCCESS ? completes_as(send.request.opcode) : IBV_WC_RECV;
-    complete(pair.send_cq,
-             {.wr_id = send.request.wr_id, .status = status, .opcode = opcode, .qp_num = pair.qp_num},
-             send.serial);
-  }
-  pair.sends.pop_front();
-  pair.gives_up.reset();
+void complete_send(const Pair& pair, Pair::Send& send, ibv_wc_status status) {
+  if (std::exchange(send.completed, true)) return;
+  if (status == IBV_WC_SUCCESS && (send.request.send_flags & IBV_SEND_SIGNALED) == 0) return;
+  const ibv_wc_opcode opcode = status == IBV_WC_SUCCESS ? completes_as(send.request.opcode) : IBV_WC_RECV;
+  complete(pair.send_cq,
+           {.wr_id = send.request.wr_id, .status = status, .opcode = opcode, .qp_num = pair.qp_num},
+           send.serial);
+}
+
+void finish_oldest(const Pair& pair, std::deque<Pair::Send>& stage, ibv_wc_status status) {
+  complete_send(pair, stage.front(), status);
+  stage.pop_front();
 }
 
 }  // namespace
@@ -62,22 +66,28 @@ void complete(ibv_cq* native, const ibv_wc& completion, std::uint64_t frees_send
   auto& queue = *static_cast<Queue*>(native);
   require(queue.entries.size() < static_cast<std::size_t>(queue.cqe), "a completion queue overran");
   queue.entries.push_back({completion, frees_sends_up_to});
-  if (!std::exchange(queue.armed, false)) return;
-  auto& mailbox = static_cast<Channel*>(queue.channel)->mailbox;
-  mailbox.events.push_back(&queue);
-  eventfd_write(mailbox.descriptor, 1);
+  if (std::exchange(queue.armed, false)) static_cast<Channel*>(queue.channel)->mailbox.put(&queue);
 }
 
 void report(ibv_context* context, const ibv_async_event& event) {
-  static_cast<Context*>(context)->mailbox.events.push_back(event);
-  eventfd_write(context->async_fd, 1);
+  static_cast<Context*>(context)->mailbox.put(event);
 }
 
-Fabric::Fabric() : adapters{{{{}, 11, 32, true}, {{}, 12, 16, false}}} {
+ibv_gid Adapter::gid() const {
+  ibv_gid value{};
+  value.global = is(Kind::infiniband)
+                     ? decltype(value.global){htobe64(0xfe80ULL << 48), htobe64(lid())}
+                     : decltype(value.global){0, htobe64(0xffffULL << 32 | ntohl(ip_address(index).s_addr))};
+  return value;
+}
+
+Fabric::Fabric() : adapters{} {
   for (Adapter& adapter : adapters) {
+    adapter.index = static_cast<unsigned>(&adapter - adapters.data());
     adapter.node_type = IBV_NODE_CA;
-    adapter.transport_type = IBV_TRANSPORT_IB;
-    fmt::format_to(adapter.name, "sim{}", &adapter - adapters.data());
+    adapter.model.has_windows = adapter.index == 0;
+    adapter.manager_context.device = &adapter;
+    fmt::format_to(adapter.name, "sim{}", adapter.index);
   }
 }
 
@@ -92,7 +102,20 @@ Adapter& Fabric::adapter(std::string_view name) {
   return *found;
 }
 
+bool Fabric::fails(std::string_view call, const ibv_context* context) {
+  require(std::ranges::count(fallible_calls, call) == 1, "a call is missing from fallible_calls");
+  const bool doomed = call == doomed_call && calls_before_doom-- == 0;
+  if (doomed) doomed_call = {};
+  if (!doomed && (context == nullptr || !simulated::adapter_of(context).removed)) return false;
+  errno = EIO;
+  return true;
+}
+
 void Fabric::post(Pair& pair, const ibv_send_wr& request) {
+  require(!adapter_of(pair).is(Kind::iwarp) ||
+              (request.opcode != IBV_WR_RDMA_WRITE_WITH_IMM && request.opcode != IBV_WR_SEND_WITH_IMM),
+          "iWARP has no immediate data");
+  require(!pair.must_hear_first || pair.state == IBV_QPS_ERR, "on iWARP the connecting side must send first");
   require(pair.state == IBV_QPS_RTS || pair.state == IBV_QPS_ERR, "a send was posted before RTS");
   require(pair.sends_posted - pair.sends_freed < pair.limits.max_send_wr,
           "the send queue is overfull: slots are freed only when a later completion is polled");
@@ -132,7 +155,10 @@ int Fabric::poll(Queue& queue, int most, ibv_wc* completions) {
 
 void Fabric::fail(Pair& pair) {
   pair.state = IBV_QPS_ERR;
-  while (!pair.sends.empty()) finish_send(pair, IBV_WC_WR_FLUSH_ERR);
+  pair.gives_up.reset();
+  for (auto* stage : {&pair.arrived, &pair.sends}) {
+    while (!stage->empty()) finish_oldest(pair, *stage, IBV_WC_WR_FLUSH_ERR);
+  }
   for (const Pair::Receive& receive : std::exchange(pair.receives, {})) {
     complete(pair.recv_cq, {.wr_id = receive.id, .status = IBV_WC_WR_FLUSH_ERR, .qp_num = pair.qp_num});
   }
@@ -146,43 +172,99 @@ void Fabric::wake() {
 
 void Fabric::run() {
   for (std::unique_lock lock(mutex_);;) {
-    bool retrying = false;
+    bool advanced = false;
+    auto next_look = Clock::time_point::max();
     for (const auto& [number, pair] : pairs) {
-      while (!paused && !pair->sends.empty() && advance(*pair)) continue;
-      retrying |= !pair->sends.empty();
+      if (paused) break;
+      advanced |= advance(*pair);
+      next_look = std::min(next_look, pair->gives_up.value_or(next_look));
     }
-    if (retrying) {
-      work_.wait_for(lock, std::chrono::milliseconds(2));
-    } else {
-      work_.wait(lock);
+    if (!advanced) {
+      work_.wait_until(lock, next_look);
+    } else if (pace && (*pace)() % 4 == 0) {
+      const std::chrono::microseconds delay(1U << (*pace)() % 8);
+      lock.unlock();
+      std::this_thread::sleep_for(delay);
+      lock.lock();
     }
   }
 }
 
-/// False while the oldest request waits for its peer.
+/// Takes one step, of a kind that the pace picks. False if there is none to take.
 bool Fabric::advance(Pair& pair) {
-  if (binds_fail && pair.sends.front().request.opcode == IBV_WR_BIND_MW) {
-    finish_send(pair, IBV_WC_MW_BIND_ERR);
+  const bool eager = pace && (*pace)() % 4 != 0;
+  if (adapter_of(pair).is(Kind::iwarp) && eager && hand_to_tcp(pair)) return true;
+  if (eager ? deliver(pair) || acknowledge(pair) : acknowledge(pair) || deliver(pair)) {
+    pair.gives_up.reset();
+    return true;
+  }
+  return !(pair.sends.empty() && pair.arrived.empty()) && retry(pair);
+}
+
+/// iWARP completes a write or a send once TCP has its bytes, even ahead of an earlier read.
+bool Fabric::hand_to_tcp(Pair& pair) {
+  auto reads = std::ranges::count_if(pair.arrived, is_read);
+  if (reads < std::ssize(pair.arrived)) return false;
+  for (Pair::Send& send : pair.sends) {
+    if (is_read(send) && ++reads > pair.attributes.max_rd_atomic) break;
+    if (is_read(send) || send.completed) continue;
+    send.inlined = gather(*this, pair, send);
+    send.slices.clear();
+    complete_send(pair, send, IBV_WC_SUCCESS);
+    return true;
+  }
+  return false;
+}
+
+bool Fabric::deliver(Pair& pair) {
+  if (pair.sends.empty()) return false;
+  Pair::Send& send = pair.sends.front();
+  if (is_read(send) && std::ranges::count_if(pair.arrived, is_read) >= pair.attributes.max_rd_atomic)
+    return false;
+  if (binds_fail && send.request.opcode == IBV_WR_BIND_MW) {
+    finish_oldest(pair, pair.sends, IBV_WC_MW_BIND_ERR);
     fail(pair);
     return true;
   }
-  if (carry_out_locally(*this, pair, pair.sends.front().request)) {
-    finish_send(pair, IBV_WC_SUCCESS);
-    return true;
+  if (!carry_out_locally(*this, pair, send.request)) {
+    Pair* peer = reachable_peer(pair);
+    if (peer == nullptr) return false;
+    peer->must_hear_first = false;
+    if (!is_read(send) && !succeeded(pair, *peer, pair.sends, carry_out(*this, pair, send, *peer)))
+      return true;
   }
-  if (Pair* peer = reachable_peer(pair)) {
-    const ibv_wc_status status = carry_out(*this, pair, pair.sends.front(), *peer);
-    finish_send(pair, status);
-    if (status == IBV_WC_SUCCESS) return true;
-    fail(pair);
-    fail(*peer);
-    report(peer->context, {{.qp = peer}, IBV_EVENT_QP_ACCESS_ERR});
-    return true;
+  pair.arrived.push_back(std::move(send));
+  pair.sends.pop_front();
+  return true;
+}
+
+/// A read fetches its bytes only now, so later writes take effect before it.
+bool Fabric::acknowledge(Pair& pair) {
+  if (pair.arrived.empty() || !adapter_of(pair).plugged) return false;
+  if (const Pair::Send& send = pair.arrived.front(); is_read(send)) {
+    Pair* peer = reachable_peer(pair);
+    if (peer == nullptr) return false;
+    if (!succeeded(pair, *peer, pair.arrived, carry_out(*this, pair, send, *peer))) return true;
   }
+  finish_oldest(pair, pair.arrived, IBV_WC_SUCCESS);
+  return true;
+}
+
+bool Fabric::succeeded(Pair& pair, Pair& peer, std::deque<Pair::Send>& stage, ibv_wc_status status) {
+  if (status == IBV_WC_SUCCESS) return true;
+  finish_oldest(pair, stage, status);
+  fail(pair);
+  fail(peer);
+  report(peer.context, {{.qp = &peer}, IBV_EVENT_QP_ACCESS_ERR});
+  return false;
+}
+
+/// True once the retries have run out.
+bool Fabric::retry(Pair& pair) {
   const std::chrono::nanoseconds timeout(4096LL << pair.attributes.timeout);
   if (!pair.gives_up) pair.gives_up = Clock::now() + timeout * (pair.attributes.retry_cnt + 1);
   if (Clock::now() < *pair.gives_up) return false;
-  finish_send(pair, IBV_WC_RETRY_EXC_ERR);
+  finish_oldest(pair, pair.arrived.empty() ? pair.sends : pair.arrived, IBV_WC_RETRY_EXC_ERR);
   fail(pair);
   return true;
 }
@@ -191,9 +273,14 @@ Pair* Fabric::reachable_peer(const Pair& pair) {
   const auto found = pairs.find(pair.attributes.dest_qp_num);
   if (found == pairs.end()) return nullptr;
   Pair& peer = *found->second;
+  if (pair.limited_member && peer.limited_member) return nullptr;
   const auto aims_at = [](const Pair& from, const Pair& to) {
-    return adapter_of(from).plugged && from.attributes.ah_attr.dlid == adapter_of(to).lid &&
-           from.attributes.dest_qp_num == to.qp_num;
+    const ibv_ah_attr& route = from.attributes.ah_attr;
+    const ibv_gid gid = adapter_of(to).gid();
+    const bool addressed = adapter_of(to).is(Kind::infiniband)
+                               ? route.dlid == adapter_of(to).lid()
+                               : route.is_global != 0 && std::ranges::equal(route.grh.dgid.raw, gid.raw);
+    return adapter_of(from).plugged && addressed && from.attributes.dest_qp_num == to.qp_num;
   };
   if ((peer.state != IBV_QPS_RTR && peer.state != IBV_QPS_RTS) || !aims_at(pair, peer) ||
       !aims_at(peer, pair))

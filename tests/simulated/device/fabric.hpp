@@ -1,6 +1,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <sys/eventfd.h>
 
 #include <array>
 #include <chrono>
@@ -11,17 +12,14 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <set>
 #include <string_view>
 #include <vector>
 
-namespace hawser::simulated {
+#include "simulated/device/control.hpp"
 
-inline constexpr std::uint32_t max_inline = 188;
-inline constexpr int max_depth = 8192;
-inline constexpr int max_slices = 4;
-/// Far below real devices', so that ordinary tests cross it.
-inline constexpr std::uint32_t max_message = 512 << 10;
+namespace hawser::simulated {
 
 /// Aborts the process unless the rule holds.
 void require(bool holds, std::string_view violation);
@@ -31,15 +29,43 @@ inline bool is_of_a_pair(ibv_event_type type) {
 }
 
 struct Adapter : ibv_device {
-  std::uint16_t lid;
-  std::uint8_t speed;
-  bool has_windows;
+  bool is(Kind kind) const { return model.kind == kind; }
+  ibv_gid gid() const;
+  ibv_mtu mtu() const { return index == 0 ? IBV_MTU_4096 : IBV_MTU_2048; }
+  std::uint16_t lid() const { return is(Kind::infiniband) ? static_cast<std::uint16_t>(11 + index) : 0; }
+
+  unsigned index = 0;
+  Model model;
   bool plugged = true;
+  bool removed = false;
+  ibv_context manager_context{};
 };
+
+inline Adapter& adapter_of(const ibv_context* context) { return *static_cast<Adapter*>(context->device); }
+
+inline int counting_descriptor() { return eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC); }
 
 /// A list behind a descriptor that counts its entries.
 template <class Event>
 struct Mailbox {
+  void put(Event event) {
+    events.push_back(std::move(event));
+    eventfd_write(descriptor, 1);
+  }
+
+  int take(Event* event) {
+    eventfd_t one = 0;
+    if (eventfd_read(descriptor, &one) != 0) return -1;
+    *event = std::move(events.front());
+    events.pop_front();
+    return 0;
+  }
+
+  void withdraw(auto concerned) {
+    eventfd_t one = 0;
+    for (auto count = std::erase_if(events, concerned); count > 0; --count) eventfd_read(descriptor, &one);
+  }
+
   int descriptor;
   std::deque<Event> events;
 };
@@ -86,6 +112,7 @@ struct Pair : ibv_qp {
     std::vector<ibv_sge> slices;
     std::vector<std::byte> inlined;
     std::uint64_t serial;
+    bool completed = false;  ///< On iWARP, ahead of its arrival.
   };
   struct Receive {
     std::uint64_t id;
@@ -94,15 +121,30 @@ struct Pair : ibv_qp {
 
   ibv_qp_cap limits;
   ibv_qp_attr attributes;
-  std::deque<Send> sends;
+  std::deque<Send> sends;    ///< On their way to the peer.
+  std::deque<Send> arrived;  ///< Their acknowledgements are on their way back.
   std::deque<Receive> receives;
   std::uint64_t sends_posted = 0;
   std::uint64_t sends_freed = 0;
   std::uint32_t receives_held = 0;  ///< Posted, and their completions not yet polled.
   unsigned unacknowledged = 0;
+  bool must_hear_first = false;
+  bool limited_member = false;  ///< Of its partition. Two such cannot talk.
   std::optional<std::chrono::steady_clock::time_point> gives_up;
 };
 
+/// What the specification demands for each step of an RC queue pair.
+inline int mask_to_reach(ibv_qp_state state) {
+  if (state == IBV_QPS_INIT) return IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+  if (state == IBV_QPS_RTR) {
+    return IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+           IBV_QP_MIN_RNR_TIMER;
+  }
+  return IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+}
+
+/// Tells the connection manager's ids on that device.
+void announce_removal(const Adapter& adapter);
 void complete(ibv_cq* native, const ibv_wc& completion, std::uint64_t frees_sends_up_to = 0);
 void report(ibv_context* context, const ibv_async_event& event);
 
@@ -120,6 +162,8 @@ class Fabric {
   static Locked get();
 
   Adapter& adapter(std::string_view name);
+  /// Whether this call is to fail, and if so sets errno. Most calls do once their device is removed.
+  bool fails(std::string_view call, const ibv_context* context = nullptr);
   void post(Pair& pair, const ibv_send_wr& request);
   void post(Pair& pair, const ibv_recv_wr& request);
   int poll(Queue& queue, int most, ibv_wc* completions);
@@ -136,11 +180,22 @@ class Fabric {
   std::size_t lock_limit = SIZE_MAX;
   bool paused = false;
   bool binds_fail = false;
+  std::optional<std::mt19937> pace;
+  std::string_view doomed_call;
+  std::size_t calls_before_doom = 0;
+  std::size_t stale_rejects = 0;
+  std::size_t other_objects = 0;  ///< Completion queues, their channels, and ids.
+  std::size_t manager_channels = 0;
   std::condition_variable acknowledged;
 
  private:
   void run();
   bool advance(Pair& pair);
+  bool hand_to_tcp(Pair& pair);
+  bool deliver(Pair& pair);
+  bool acknowledge(Pair& pair);
+  bool retry(Pair& pair);
+  bool succeeded(Pair& pair, Pair& peer, std::deque<Pair::Send>& stage, ibv_wc_status status);
   Pair* reachable_peer(const Pair& pair);
 
   std::mutex mutex_;

@@ -53,22 +53,13 @@ void place(std::span<const std::byte> bytes, std::byte* to) {
 }
 
 void scatter(const Fabric& fabric, const Pair& owner, const std::vector<ibv_sge>& slices,
-             std::span<const std::byte> bytes) {
+             std::span<const std::byte> bytes, unsigned right = IBV_ACCESS_LOCAL_WRITE) {
   for (const ibv_sge& slice : slices) {
     const std::size_t count = std::min<std::size_t>(slice.length, bytes.size());
-    place(bytes.first(count), local_bytes(fabric, owner, slice, IBV_ACCESS_LOCAL_WRITE).data());
+    place(bytes.first(count), local_bytes(fabric, owner, slice, right).data());
     bytes = bytes.subspan(count);
   }
   require(bytes.empty(), "a message is larger than its receive");
-}
-
-std::vector<std::byte> gather(const Fabric& fabric, const Pair& pair, const Pair::Send& send) {
-  std::vector<std::byte> bytes = send.inlined;
-  for (const ibv_sge& slice : send.slices) {
-    const auto part = local_bytes(fabric, pair, slice, 0);
-    bytes.insert(bytes.end(), part.begin(), part.end());
-  }
-  return bytes;
 }
 
 void use_receive(const Fabric& fabric, Pair& peer, const ibv_send_wr& request,
@@ -87,6 +78,7 @@ void use_receive(const Fabric& fabric, Pair& peer, const ibv_send_wr& request,
 }
 
 ibv_wc_status change_word(const Fabric& fabric, const Pair& pair, const Pair::Send& send, const Pair& peer) {
+  require(adapter_of(pair.context).model.has_atomics, "the device has no atomics");
   const auto& atomic = send.request.wr.atomic;
   std::uint64_t old = atomic.compare_add;
   if (atomic.remote_addr % sizeof old != 0) return IBV_WC_REM_INV_REQ_ERR;
@@ -103,6 +95,15 @@ ibv_wc_status change_word(const Fabric& fabric, const Pair& pair, const Pair::Se
 }
 
 }  // namespace
+
+std::vector<std::byte> gather(const Fabric& fabric, const Pair& pair, const Pair::Send& send) {
+  std::vector<std::byte> bytes = send.inlined;
+  for (const ibv_sge& slice : send.slices) {
+    const auto part = local_bytes(fabric, pair, slice, 0);
+    bytes.insert(bytes.end(), part.begin(), part.end());
+  }
+  return bytes;
+}
 
 bool carry_out_locally(Fabric& fabric, const Pair& pair, const ibv_send_wr& request) {
   if (request.opcode != IBV_WR_BIND_MW && request.opcode != IBV_WR_LOCAL_INV) return false;
@@ -136,7 +137,7 @@ ibv_wc_status carry_out(Fabric& fabric, const Pair& pair, const Pair::Send& send
   const ibv_send_wr& request = send.request;
   std::uint64_t length = send.inlined.size();
   for (const ibv_sge& slice : send.slices) length += slice.length;
-  require(length <= max_message, "a request is longer than the port allows");
+  require(length <= adapter_of(pair.context).model.max_message, "a request is longer than the port allows");
   const auto& rdma = request.wr.rdma;
   auto* remote = reinterpret_cast<std::byte*>(rdma.remote_addr);
 
@@ -147,7 +148,8 @@ ibv_wc_status carry_out(Fabric& fabric, const Pair& pair, const Pair::Send& send
     case IBV_WR_RDMA_READ:
       if (!opens(fabric, peer, rdma.rkey, rdma.remote_addr, length, IBV_ACCESS_REMOTE_READ))
         return IBV_WC_REM_ACCESS_ERR;
-      scatter(fabric, pair, send.slices, {remote, length});
+      scatter(fabric, pair, send.slices, {remote, length},
+              adapter_of(pair.context).is(Kind::iwarp) ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_LOCAL_WRITE);
       return IBV_WC_SUCCESS;
     case IBV_WR_RDMA_WRITE:
     case IBV_WR_RDMA_WRITE_WITH_IMM: {
