@@ -51,7 +51,7 @@ test-plain: test-programs
 	$(run_tests) $(BUILD)
 
 soak: test-programs
-	HAWSER_TEST_LONG=1 $(run_tests) $(BUILD) -L soak
+	HAWSER_TEST_LONG=1 $(run_tests) $(BUILD) -C soak -L soak
 
 test-address test-thread: test-%:
 	@tools/install-packages build test

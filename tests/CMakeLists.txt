@@ -36,6 +36,11 @@ target_link_libraries(simulated-device PRIVATE hawser fmt::fmt)
 hawser_test_program(simulated-tests simulated simulated-device GTest::gtest_main)
 add_test(NAME simulated COMMAND simulated-tests)
 
+# It has one real thread, so ThreadSanitizer has nothing to see.
+if(NOT HAWSER_SANITIZE STREQUAL thread)
+  add_subdirectory(simulated/seeded)
+endif()
+
 file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
 add_library(conformance-objects OBJECT ${conformance_sources})
 target_link_libraries(conformance-objects PUBLIC test-support)

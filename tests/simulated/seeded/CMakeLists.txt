@@ -1,0 +1,16 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ../machine/*.cpp)
+add_executable(simulation ${sources})
+hawser_compile_by_folder(simulation)
+target_link_libraries(simulation PRIVATE test-support simulated-device)
+target_link_options(simulation PRIVATE LINKER:-z,now)
+# Its scheduler runs at every lock.
+set_source_files_properties(../machine/scheduler.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+if(HAWSER_SANITIZE)
+  add_test(NAME simulation COMMAND simulation 1000001 150)
+else()
+  add_test(NAME simulation COMMAND simulation 1 3000)
+  add_test(NAME simulation-long COMMAND simulation 3001 50000 CONFIGURATIONS soak)
+  add_test(NAME simulation-planted-bugs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/plant-bugs CONFIGURATIONS soak)
+  set_tests_properties(simulation-long simulation-planted-bugs PROPERTIES LABELS soak TIMEOUT 3600)
+endif()
