@@ -25,6 +25,11 @@ struct IdState : detail::State {
   // What the peer's request allows, for `accept`.
   std::uint8_t reads_in = 0;
   std::uint8_t reads_out = 0;
+  std::atomic<std::uint32_t> max_mtu = UINT32_MAX;
+};
+
+struct ContextState : detail::State {
+  Device device;
 };
 
 // Reject reasons of InfiniBand and RoCE.
@@ -68,6 +73,8 @@ Result<void> advance(rdma_cm_id* id, ibv_qp_state state, const rdma_conn_param* 
   int mask = 0;
   if (rdma_init_qp_attr(id, &attributes, &mask) != 0)
     return Error::from_errno("cannot learn a queue pair's path");
+  while (attributes.path_mtu > IBV_MTU_256 && 128U << attributes.path_mtu > state_of(id).max_mtu)
+    attributes.path_mtu = static_cast<ibv_mtu>(attributes.path_mtu - 1);
   if (accepted != nullptr) {
     attributes.max_dest_rd_atomic = accepted->responder_resources;
     attributes.max_rd_atomic = accepted->initiator_depth;
@@ -106,6 +113,7 @@ Result<rdma_conn_param> to_native(const CmId& id, const CmParameters& parameters
   if (!pair) return Error(Errc::invalid_argument, "attach a queue pair before connecting or accepting");
   HAWSER_TRY(
       check_private_data(parameters.private_data, is_iwarp(id.native()) ? UINT8_MAX : most_private_data));
+  state_of(id.native()).max_mtu = parameters.max_mtu;
   return rdma_conn_param{.private_data = parameters.private_data.data(),
                          .private_data_len = static_cast<std::uint8_t>(parameters.private_data.size()),
                          .responder_resources = parameters.reads_in,

@@ -39,6 +39,8 @@ struct CmParameters {
   std::uint8_t reads_out = 1;
   std::uint8_t retries = 6;
   std::uint8_t rnr_retries = 7;  ///< Governs the peer's sends.
+  /// Lowers the path's MTU, which on RoCE is otherwise the client's. Both ends must give the same.
+  std::uint32_t max_mtu = 4096;
 };
 
 /// Connects an RC queue pair by IP address, or listens. Calls only start things; events say how they ended.

@@ -22,7 +22,7 @@ Result<void> connect_directly(End& end, const Settings& settings) {
   HAWSER_TRY(ReceiveQueue::fill(end));
   return end.queue_pair.connect({.route = route,
                                  .queue_pair = end.peer.queue_pair,
-                                 .mtu = std::min(end.pairing.local.port.mtu, remote.port.mtu),
+                                 .mtu = end.pairing.mtu(),
                                  .receive_sequence = end.peer.sequence,
                                  .send_sequence = end.sequence,
                                  .reads_in = end.reads,

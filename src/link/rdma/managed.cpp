@@ -24,8 +24,13 @@ Result<void> attach(const End& end) {
 
 std::span<const std::byte> as_bytes(const std::string& token) { return std::as_bytes(std::span(token)); }
 
-verbs::CmParameters parameters(std::uint8_t reads, std::span<const std::byte> token = {}) {
-  return {.private_data = token, .reads_in = reads, .reads_out = reads};
+verbs::CmParameters parameters(const End& end) {
+  return {.reads_in = end.reads, .reads_out = end.reads, .max_mtu = end.pairing.mtu()};
+}
+
+Result<void> connect_with(const verbs::CmId& id, verbs::CmParameters wanted, const std::string& token) {
+  wanted.private_data = as_bytes(token);
+  return id.connect(wanted);
 }
 
 }  // namespace
@@ -57,13 +62,12 @@ Result<void> Dialler::handle(const Inbox::Event& event) {
 
 Result<void> Dialler::request() {
   if (end_.port.fabric != verbs::Fabric::iwarp)
-    return end_.id.connect(parameters(end_.reads, as_bytes(meeting_.token)));
+    return connect_with(end_.id, parameters(end_), meeting_.token);
   // Soft-iWARP makes its TCP connection within the call, which takes minutes if packets are dropped.
-  return os::start_thread(
-      "hawser-iwarp", [id = end_.id, reads = end_.reads, token = meeting_.token, tag = end_.inbox->tag()] {
-        if (const auto asked = id.connect(parameters(reads, as_bytes(token))); !asked)
-          Inbox::deliver(tag, asked.error());
-      });
+  return os::start_thread("hawser-iwarp", [id = end_.id, wanted = parameters(end_), token = meeting_.token,
+                                           tag = end_.inbox->tag()] {
+    if (const auto asked = connect_with(id, wanted, token); !asked) Inbox::deliver(tag, asked.error());
+  });
 }
 
 Result<std::uint16_t> Answerer::listen() {
@@ -89,7 +93,7 @@ Result<void> Answerer::handle(const Inbox::Event& event) {
   }
   end_.id = asked->request;
   HAWSER_TRY(attach(end_));
-  HAWSER_TRY(end_.id.accept(parameters(end_.reads)));
+  HAWSER_TRY(end_.id.accept(parameters(end_)));
   return end_.open_ring();
 }
 

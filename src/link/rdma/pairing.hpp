@@ -55,6 +55,7 @@ struct Pairing {
   Side remote;
 
   bool uses_cm() const { return !local.address.empty(); }
+  std::uint32_t mtu() const { return std::min(local.port.mtu, remote.port.mtu); }
   std::uint64_t bits_per_second() const {
     return std::min(local.port.bits_per_second, remote.port.bits_per_second);
   }
