@@ -163,6 +163,11 @@ bool Device::has_windows() const noexcept {
   return (attributes().device_cap_flags & type_2) != 0 && native()->ops.alloc_mw != nullptr;
 }
 
+bool Device::enforces_window_bounds() const noexcept {
+  constexpr std::uint32_t soft_roce_vendor = 0xffffff;
+  return attributes().vendor_id != soft_roce_vendor;
+}
+
 Result<DeviceEvent> Device::next_event(Deadline deadline) const {
   HAWSER_TRY(detail::usable(*this));
   ibv_async_event event{};

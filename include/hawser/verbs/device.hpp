@@ -42,6 +42,8 @@ class Device : public Handle<ibv_context> {
   bool has_atomics() const noexcept { return attributes().atomic_cap != IBV_ATOMIC_NONE; }
   /// Whether `MemoryWindow` works.
   bool has_windows() const noexcept;
+  /// False for Soft-RoCE, where the key of a window reaches the whole region beneath it.
+  bool enforces_window_bounds() const noexcept;
 
   /// Ports count from 1.
   Result<Port> port(std::uint8_t number) const;

@@ -56,7 +56,14 @@ std::unique_ptr<Opening> RdmaRemote::open(memory::Region& region, Bytes range, A
                                right_if(atomics, verbs::Access::remote_atomic);
   const verbs::MemoryRegion* whole = registrar_.registration(region);
   if (rights == verbs::Access{} || whole == nullptr) return nullptr;
-  if (registrar_.isolation() == Isolation::windows) return windows_->open(*whole, range, rights, atomics);
+  if (registrar_.isolation() == Isolation::windows) {
+    // The rest of a Buffer may be a pool that serves other peers.
+    const bool confined =
+        range.size() == whole->bytes().size() || registrar_.domain().device().enforces_window_bounds();
+    const auto beneath =
+        confined ? *whole : pin_sparingly(registrar_.domain(), range, registrar_.rights_for(region));
+    return beneath ? windows_->open(*beneath, range, rights, atomics) : nullptr;
+  }
   const bool shared = registrar_.isolation() == Isolation::trust;
   const auto opened = shared ? *whole : pin_sparingly(registrar_.domain(), range, rights);
   return opened ? std::make_unique<RegisteredOpening>(*opened, range, atomics, shared) : nullptr;

@@ -36,6 +36,9 @@ class Registrar {
   /// What `pin` made, which lasts as long as the region; or null. Never waits for a `pin`.
   const verbs::MemoryRegion* registration(memory::Region& region);
 
+  /// Those that `pin` asks for.
+  verbs::Access rights_for(const memory::Region& region) const;
+
   /// A window could not be bound, so later connections do without.
   std::atomic<bool> windows_failed{false};
 
@@ -46,8 +49,6 @@ class Registrar {
     Result<verbs::MemoryRegion> region = verbs::MemoryRegion();
     std::chrono::steady_clock::time_point retry;
   };
-
-  verbs::Access rights_for(const memory::Region& region) const;
 
   const verbs::ProtectionDomain domain_;
   const Isolation isolation_;
