@@ -2,7 +2,9 @@
 // queue pair made there would be shared with every child and with every other user of the library. So queue
 // pairs live in contexts of our own, ids know them only by number, and their state changes are made here.
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -124,7 +126,34 @@ Result<rdma_conn_param> to_native(const CmId& id, const CmParameters& parameters
                          .qp_num = pair.number()};
 }
 
+// The numbers stay taken, because librdmacm may yet close them. Its calls then fail, as they do on a device
+// whose driver cuts its users off.
+void close_behind_librdmacm(const ibv_context& context) {
+  const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  if (nothing < 0) return;
+  for (const int descriptor : {context.cmd_fd, context.async_fd}) dup3(nothing, descriptor, O_CLOEXEC);
+  close(nothing);
+}
+
 }  // namespace
+
+Result<CmContext> CmContext::of(const Device& device) {
+  HAWSER_TRY(detail::usable(device));
+  const auto no_fork = os::delay_fork();
+  // The list keeps librdmacm from freeing its contexts.
+  ibv_context** list = rdma_get_devices(nullptr);
+  if (list == nullptr) return Error::from_errno("cannot list the connection manager's devices");
+  for (ibv_context** each = list; *each != nullptr; ++each) {
+    if ((*each)->device != device.native()->device) continue;
+    auto* state = new ContextState{{}, device};
+    return Ownership::make<CmContext>(*each, state, [state, list](ibv_context* context) {
+      if (state->device.removed().value_or(false)) close_behind_librdmacm(*context);
+      rdma_free_devices(list);
+    });
+  }
+  rdma_free_devices(list);
+  return Error(Errc::no_device, "the connection manager does not know " + device.name());
+}
 
 Result<CmChannel> CmChannel::create() {
   HAWSER_LET(names, Device::names());

@@ -1,5 +1,7 @@
 #include <endian.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -8,6 +10,7 @@
 #include <hawser/text.hpp>
 #include <hawser/verbs/device.hpp>
 
+#include "os/descriptor.hpp"
 #include "os/try.hpp"
 #include "verbs/fork.hpp"
 #include "verbs/ownership.hpp"
@@ -21,6 +24,8 @@ struct DeviceState : detail::State {
   std::string name;
   ibv_device_attr attributes{};
   ibv_cq* cover = nullptr;
+  // Kept open, since its path may come to name another device or, after a chroot, none.
+  Result<os::Descriptor> sysfs_file = os::Descriptor();
 };
 
 /// Holds up fork() while it lives, because listing and opening take the library's locks.
@@ -138,6 +143,10 @@ Result<Device> Device::open(std::string_view name) {
   if (const int failure = ibv_query_device(context, &state->attributes); failure != 0) {
     return Error::from_errno(fmt::format("cannot query {}", name), failure);
   }
+  const std::string path = fmt::format("{}/abi_version", context->device->dev_path);
+  state->sysfs_file =
+      os::Descriptor::open("cannot open " + path, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); });
+  if (state->sysfs_file.is(Errc{EMFILE})) return state->sysfs_file.error();
   state->cover = cover_unusable_page(context, state->attributes);
   return device;
 }
@@ -177,6 +186,14 @@ Result<DeviceEvent> Device::next_event(Deadline deadline) const {
   const DeviceEvent copy = copy_of(event);
   ibv_ack_async_event(&event);
   return copy;
+}
+
+Result<bool> Device::removed() const {
+  HAWSER_TRY(detail::usable(*this));
+  const auto& file = Ownership::state<DeviceState>(*this).sysfs_file;
+  HAWSER_TRY(file);
+  char first = 0;
+  return pread(file->get(), &first, 1, 0) < 0 && errno == ENODEV;
 }
 
 }  // namespace hawser::verbs

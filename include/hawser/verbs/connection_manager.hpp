@@ -31,6 +31,13 @@ class CmChannel : public Handle<rdma_event_channel> {
   Result<CmEvent> expect(rdma_cm_event_type type, Deadline deadline = forever) const;
 };
 
+/// The context that librdmacm opens for the ids of a device. It never closes the one of a host's last device,
+/// which can hold up that device's removal. Dropping this handle closes it if the device is `removed()`.
+class CmContext : public Handle<ibv_context> {
+ public:
+  static Result<CmContext> of(const Device& device);
+};
+
 /// What `CmId::connect` and `CmId::accept` tell the peer. The numbers mean what they do in `Peering`.
 struct CmParameters {
   /// InfiniBand and RoCE carry 56 bytes with a request and 196 with an answer, and pad them with zeros.

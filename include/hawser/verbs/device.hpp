@@ -52,6 +52,9 @@ class Device : public Handle<ibv_context> {
   /// Readable while `next_event` has something.
   int event_descriptor() const noexcept { return native()->async_fd; }
   Result<DeviceEvent> next_event(Deadline deadline = no_wait) const;
+  /// Whether the kernel has begun to remove the device. Some drivers raise no event for that, and wait until
+  /// every handle on the device is gone. Fails where sysfs does not show the device.
+  Result<bool> removed() const;
 };
 
 }  // namespace hawser::verbs

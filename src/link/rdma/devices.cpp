@@ -16,6 +16,7 @@ class Hub {
   static Hub& get() { return os::per_process<Hub>(); }
 
   Result<std::vector<verbs::Port>> ports() {
+    retire_removed();
     if (service::Clock::now() >= ports_expiry_) {
       ports_ = query_ports();
       if (!ran_short(ports_)) ports_expiry_ = service::Clock::now() + std::chrono::seconds(1);
@@ -28,6 +29,7 @@ class Hub {
     HAWSER_LET(opened, verbs::Device::open(name));
     auto& entry = devices_[name] = std::make_unique<OpenDevice>(opened);
     entry->reader.run_when_readable(opened.event_descriptor());
+    if (entry->shows_removal) removal_watch_.run_after(removal_pace);
     return opened;
   }
 
@@ -45,6 +47,13 @@ class Hub {
     return cm_channel_;
   }
 
+  // A failure costs no connection, only the prompt removal of the device.
+  void note_cm_use(const std::string& name) {
+    const auto known = devices_.find(name);
+    if (known == devices_.end() || known->second->cm_context || !known->second->shows_removal) return;
+    known->second->cm_context = verbs::CmContext::of(known->second->device).value_or({});
+  }
+
   static void push(Inbox& inbox, Inbox::Event event) {
     inbox.events_.push_back(std::move(event));
     if (inbox.reader_ != nullptr) inbox.reader_->run_soon();
@@ -55,9 +64,13 @@ class Hub {
   std::uint64_t last_tag = 0;
 
  private:
+  static constexpr std::chrono::seconds removal_pace{1};
+
   struct OpenDevice {
     explicit OpenDevice(verbs::Device opened) : device(std::move(opened)) {}
     verbs::Device device;
+    bool shows_removal = device.removed().has_value();
+    verbs::CmContext cm_context;
     Registrars registrars{device};
     service::Task reader{[this] { get().read_events(*this); }};
   };
@@ -66,6 +79,31 @@ class Hub {
   static bool ran_short(const Result<std::vector<verbs::Port>>& ports) {
     return !ports && (ports.error() == std::errc::too_many_files_open ||
                       ports.error() == std::errc::too_many_files_open_in_system);
+  }
+
+  // The software devices and some adapters say nothing of their removal, and wait for their users to leave.
+  void retire_removed() {
+    for (auto entry = devices_.begin(); entry != devices_.end();) {
+      const OpenDevice& open = *entry++->second;
+      if (open.device.removed().value_or(false)) {
+        retire(open.device, "was removed");
+      } else if (open.shows_removal) {
+        removal_watch_.run_after(removal_pace);
+      }
+    }
+  }
+
+  /// Ends every link on the device, which closes when the last of them has been destroyed.
+  void retire(const verbs::Device& source, std::string_view fate) {
+    const Error failure(Errc::connection_reset, fmt::format("the RDMA device {} {}", source.name(), fate));
+    os::log(failure.message());
+    ports_expiry_ = {};
+    std::unique_lock lock(mutex);
+    for (const auto& [tag, inbox] : inboxes) {
+      if (inbox->device_ == source.native()) push(*inbox, failure);
+    }
+    lock.unlock();
+    devices_.erase(std::string(source.name()));
   }
 
   Result<std::vector<verbs::Port>> query_ports() {
@@ -93,16 +131,13 @@ class Hub {
       const auto taken = source.next_event();
       if (taken.is(Errc::would_block)) return open.reader.run_when_readable(source.event_descriptor());
       const verbs::DeviceEvent event = taken.value_or({IBV_EVENT_DEVICE_FATAL});
-      const bool fatal = event.type == IBV_EVENT_DEVICE_FATAL;
-      if (fatal || event.port != 0) {
+      if (event.type == IBV_EVENT_DEVICE_FATAL)
+        return retire(source, source.removed().value_or(false) ? "was removed" : "has failed");
+      if (event.port != 0) {
         os::log(fmt::format("{}: {}", source.name(), event.text()));
         ports_expiry_ = {};
       }
       distribute(source, event);
-      if (fatal) {
-        devices_.erase(source.name());
-        return;
-      }
     }
   }
 
@@ -110,8 +145,8 @@ class Hub {
   void distribute(const verbs::Device& source, const verbs::DeviceEvent& event) {
     const std::lock_guard lock(mutex);
     for (const auto& [tag, inbox] : inboxes) {
-      const bool concerned = event.type == IBV_EVENT_DEVICE_FATAL || event.queue_pair == inbox->queue_pair_ ||
-                             event.completion_queue == inbox->completions_;
+      const bool concerned =
+          event.queue_pair == inbox->queue_pair_ || event.completion_queue == inbox->completions_;
       if (concerned && inbox->device_ == source.native()) push(*inbox, event);
     }
   }
@@ -131,6 +166,7 @@ class Hub {
   Result<std::vector<verbs::Port>> ports_ = std::vector<verbs::Port>();
   service::Clock::time_point ports_expiry_;
   verbs::CmChannel cm_channel_;
+  service::Task removal_watch_{[this] { retire_removed(); }};
   service::Task cm_reader_{[this] { read_cm_events(); }};
 };
 
@@ -141,6 +177,8 @@ Result<std::shared_ptr<Registrar>> registrar_for(const std::string& device, cons
 }
 
 Result<verbs::CmChannel> shared_cm_channel() { return Hub::get().cm_channel(); }
+
+void note_cm_use(const std::string& device) { Hub::get().note_cm_use(device); }
 
 Inbox::Inbox(const verbs::Device& device, const verbs::QueuePair& queue_pair)
     : device_(device.native()), completions_(queue_pair.native()->send_cq), queue_pair_(queue_pair.number()) {

@@ -22,6 +22,8 @@ namespace hawser::link::rdma {
 Result<std::vector<verbs::Port>> local_ports();
 Result<std::shared_ptr<Registrar>> registrar_for(const std::string& device, const Settings& settings);
 Result<verbs::CmChannel> shared_cm_channel();
+/// Due before an id is given that device, so that the id's context goes when the device does.
+void note_cm_use(const std::string& device);
 
 /// Collects the events that concern one end of a link. Any thread may destroy it.
 class Inbox {

@@ -171,7 +171,6 @@ Result<void> End::judge(const Inbox::Event& event) const {
     case IBV_EVENT_QP_ACCESS_ERR:
       return Error(Errc::connection_reset,
                    "the peer used a revoked handle or a wrong key, which fails the connection");
-    case IBV_EVENT_DEVICE_FATAL:
     case IBV_EVENT_CQ_ERR:
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:

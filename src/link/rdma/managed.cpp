@@ -11,6 +11,7 @@ namespace {
 
 Result<verbs::CmId> create_id(const End& end, const Settings& settings) {
   HAWSER_LET(channel, shared_cm_channel());
+  note_cm_use(end.port.device);
   HAWSER_LET(id, verbs::CmId::create(channel, end.inbox->tag()));
   if (settings.type_of_service) HAWSER_TRY(id.set_type_of_service(*settings.type_of_service));
   return id;
