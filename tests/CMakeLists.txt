@@ -90,6 +90,14 @@ foreach(device rxe siw)
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:fault-tests> ${device} 1 *)
 endforeach()
 
+hawser_test_program(fabric-tests fabric)
+target_precompile_headers(fabric-tests REUSE_FROM test-support)
+set(in_guests ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:fabric-tests>)
+add_test(NAME fabric-rxe-two-guests COMMAND ${in_guests} rxe 2 *)
+add_test(NAME fabric-siw-tcp-two-guests
+         COMMAND ${in_guests} siw 2 * "-*Rdma* HAWSER_TEST_TRANSPORT=tcp HAWSER_TEST_FABRIC=")
+set_tests_properties(fabric-rxe-two-guests fabric-siw-tcp-two-guests PROPERTIES LABELS soak)
+
 # The hawser program, driven as a user would. One test for each file, so that they can run side by side.
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py cli/guest_*.py)
 foreach(file ${cli_tests})
