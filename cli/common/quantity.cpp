@@ -1,6 +1,6 @@
 #include "common/quantity.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <vector>

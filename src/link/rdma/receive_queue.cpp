@@ -8,7 +8,7 @@
 namespace hawser::link::rdma {
 namespace {
 
-constexpr std::uint32_t batch = 16;
+constexpr std::uint32_t longest_chain = 16;
 
 // Receives complete in order, so the nth always has the same word. The send queue has the first `depth`.
 std::size_t word_of(const End& end, std::uint64_t serial) {
@@ -16,10 +16,10 @@ std::size_t word_of(const End& end, std::uint64_t serial) {
 }
 
 Result<void> post(const End& end, std::uint64_t from, std::uint64_t to) {
-  std::array<verbs::ReceiveRequest, batch> chain;
+  std::array<verbs::ReceiveRequest, longest_chain> chain;
   while (from < to) {
     std::size_t count = 0;
-    for (; count < batch && from < to; ++count, ++from) {
+    for (; count < longest_chain && from < to; ++count, ++from) {
       const std::size_t room = end.has_immediates() ? 0 : sizeof(std::uint32_t);
       chain[count] = verbs::ReceiveRequest(end.rings.outbound.slice(word_of(end, from), room))
                          .id(ReceiveQueue::request_id);
@@ -45,7 +45,7 @@ std::optional<Notice> ReceiveQueue::take(const verbs::Completion& completion) {
 }
 
 Result<std::uint32_t> ReceiveQueue::replenish() {
-  if (taken_ - replaced_ < std::min(batch, end_.depth / 4)) return 0U;
+  if (taken_ - replaced_ < std::min(longest_chain, end_.depth / 4)) return 0U;
   HAWSER_TRY(post(end_, replaced_, taken_));
   return static_cast<std::uint32_t>(taken_ - std::exchange(replaced_, taken_));
 }
