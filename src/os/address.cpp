@@ -72,7 +72,9 @@ Address::Address(const sockaddr* native) noexcept {
 
 Result<Address> Address::from_ip(std::string_view ip, std::uint16_t port) {
   const auto found = look_up(std::string(os::trimmed(ip)), port, AI_NUMERICHOST);
-  if (!found) return Error(Errc::invalid_argument, fmt::format("\"{}\" is not an IP address", printable(ip)));
+  // The resolver stops at a NUL byte.
+  if (!found || ip.find('\0') != std::string_view::npos)
+    return Error(Errc::invalid_argument, fmt::format("\"{}\" is not an IP address", printable(ip)));
   return found->front();
 }
 

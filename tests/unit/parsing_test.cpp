@@ -35,6 +35,7 @@ TEST(Addresses, PrintInTheFormThatConnectTakes) {
   for (const char* bad : {"", "localhost", "10.0.0.256", "10.0.0.7:1"}) {
     must_fail(Address::from_ip(bad), Errc::invalid_argument);
   }
+  must_fail(Address::from_ip({"10.0.0.7\0more", 13}), Errc::invalid_argument);
 }
 
 TEST(Addresses, KnowTheirKind) {
