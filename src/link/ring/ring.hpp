@@ -62,6 +62,11 @@ class Cursor {
   std::size_t offset() const { return offset_; }
   std::size_t capacity() const { return capacity_; }
 
+  /// Where the record of that size began which `advance` has just passed.
+  std::size_t offset_of_last(std::size_t payload) const {
+    return (offset_ < footprint(payload) ? offset_ + capacity_ : offset_) - footprint(payload);
+  }
+
   void advance(std::size_t payload) {
     position_ += footprint(payload);
     offset_ += footprint(payload);

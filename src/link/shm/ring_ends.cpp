@@ -7,8 +7,8 @@
 namespace hawser::link::shm {
 namespace {
 
-std::atomic_ref<std::uint64_t> header_at(std::byte* bytes, const ring::Cursor& cursor) {
-  return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(bytes + cursor.offset()));
+std::atomic_ref<std::uint64_t> header_at(std::byte* bytes, std::size_t offset) {
+  return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(bytes + offset));
 }
 
 void prefetch_for_writing(const std::byte* line) {
@@ -48,9 +48,9 @@ std::byte* RingOutlet::reserve(std::size_t size) {
 }
 
 void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
-  const auto header = header_at(bytes_, writer_);
+  const auto header = header_at(bytes_, writer_.offset());
   writer_.advance(used);
-  header_at(bytes_, writer_).store(0, std::memory_order_relaxed);
+  header_at(bytes_, writer_.offset()).store(0, std::memory_order_relaxed);
   // Pairs with the acquire in RingInlet::peek: the payload and the empty header come before this one.
   header.store(std::bit_cast<std::uint64_t>(ring::Header{static_cast<std::uint32_t>(used), mark}),
                std::memory_order_release);
@@ -100,7 +100,7 @@ RingInlet::RingInlet(const Ring& ring, const Doorbell& doorbell, Party writer, b
 Record RingInlet::peek(Bytes /*destination*/) {
   if (pauses_due_ != 0) [[unlikely]]
     hold_back();
-  const std::uint64_t word = header_at(bytes_, reader_).load(std::memory_order_acquire);
+  const std::uint64_t word = header_at(bytes_, reader_.offset()).load(std::memory_order_acquire);
   if (word == 0) {
     pauses_due_ = streak_ >= 3 ? std::min(2 * streak_, 64U) : 0;
     streak_ = 0;
@@ -132,6 +132,9 @@ void RingInlet::release() {
 }
 
 [[gnu::noinline]] void RingInlet::report() {
+  // A peer could leave a whole lap of records standing, and we would go round for ever. This ends such a lap.
+  // The writer has no credit for that place until the next line.
+  header_at(bytes_, reader_.offset_of_last(peeked_size_)).store(0, std::memory_order_relaxed);
   signals_.released.store(reader_.report(), std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (signals_.writer_asleep.load(std::memory_order_relaxed) != 0 &&
