@@ -14,6 +14,10 @@ namespace {
 using namespace std::chrono_literals;
 using service::Clock;
 
+constexpr std::size_t most_bytes_held = 16 << 20;
+constexpr std::size_t seats = 128;
+constexpr std::string_view too_slow = "too slow while others wait";
+
 // Clients that say nothing must not use up the descriptors of the whole program.
 std::size_t most_pending_clients() {
   rlimit descriptors{};
@@ -62,18 +66,17 @@ void Acceptor::admit(Door& door) {
 void Acceptor::greet(os::Descriptor socket) {
   const auto client = clients_.insert(clients_.end(), {Clock::now()});
   const auto concluded = [this, client](Result<Established> outcome) {
-    if (outcome) {
-      deliver_(std::move(*outcome));
-    } else {
-      os::log(fmt::format("turned {} away: {}", client->handshake->peer().to_string(),
-                          outcome.error().message()));
-    }
-    clients_.erase(client);
+    if (!outcome) return turn_away(client, outcome.error().message());
+    deliver_(std::move(*outcome));
+    forget(client);
   };
   client->handshake = std::make_unique<Handshake>(
       std::move(socket), settings_,
-      Handshake::Terms{
-          .expiry = client->arrival + settings_.connect_timeout, .done = concluded, .has_room = has_room_});
+      Handshake::Terms{.expiry = client->arrival + settings_.connect_timeout,
+                       .done = concluded,
+                       .has_room = has_room_,
+                       .may_commit = [this, client] { return may_commit(*client); },
+                       .may_hold = [this, client](std::size_t bytes) { return may_hold(client, bytes); }});
 }
 
 bool Acceptor::evict_a_loiterer() {
@@ -83,9 +86,58 @@ bool Acceptor::evict_a_loiterer() {
     return !client.handshake->parked() && now - client.arrival > grace;
   });
   if (loiterer == clients_.end()) return false;
-  os::log(fmt::format("turned {} away: too slow while others wait", loiterer->handshake->peer().to_string()));
-  clients_.erase(loiterer);
+  turn_away(loiterer, too_slow);
   return true;
+}
+
+// A real hello is short, so the longest goes first.
+bool Acceptor::may_hold(Clients::iterator client, std::size_t bytes) {
+  bytes_held_ += bytes - std::exchange(client->bytes_held, bytes);
+  while (bytes_held_ > most_bytes_held) {
+    const auto longest = std::ranges::max_element(clients_, {}, &Client::bytes_held);
+    if (longest == client) return false;
+    turn_away(longest, "its hello is too long while others wait");
+  }
+  return true;
+}
+
+bool Acceptor::may_commit(Client& client) {
+  if (!client.seated && seats_taken_ < seats) {
+    client.seated = Clock::now();
+    ++seats_taken_;
+  }
+  client.wants_seat = !client.seated;
+  if (client.wants_seat) usher_.run_soon();
+  return client.seated.has_value();
+}
+
+// The newest first, or a real client would wait for every stalled one before it to have had its time.
+void Acceptor::share_seats() {
+  const Clock::duration patience = settings_.connect_timeout / 5;
+  const auto overstays = [limit = Clock::now() - patience](const Client& client) {
+    return client.seated && *client.seated < limit && !client.handshake->parked();
+  };
+  for (auto client = clients_.end(); client != clients_.begin();) {
+    if (!(--client)->wants_seat) continue;
+    if (seats_taken_ == seats) {
+      const auto loiterer = std::ranges::find_if(clients_, overstays);
+      if (loiterer == clients_.end()) return usher_.run_after(100ms);
+      turn_away(loiterer, too_slow);
+    }
+    may_commit(*client);
+    client->handshake->resume();
+  }
+}
+
+void Acceptor::turn_away(Clients::iterator client, std::string_view reason) {
+  os::log(fmt::format("turned {} away: {}", client->handshake->peer().to_string(), reason));
+  forget(client);
+}
+
+void Acceptor::forget(Clients::iterator client) {
+  bytes_held_ -= client->bytes_held;
+  if (client->seated && seats_taken_-- == seats) usher_.run_soon();
+  clients_.erase(client);
 }
 
 }  // namespace hawser::handshake

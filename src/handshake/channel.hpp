@@ -26,6 +26,7 @@ class Channel {
   /// The next message, or nothing while it is incomplete.
   Result<std::optional<os::Fields>> receive();
 
+  std::size_t bytes_held() const { return inbound_.capacity() + outbound_.capacity(); }
   const os::Descriptor& socket() const { return socket_; }
   os::Descriptor take_socket() { return std::move(socket_); }
 

@@ -88,6 +88,13 @@ std::vector<Path::PassedOver> Choice::passed_over(Transport chosen) const {
   return others;
 }
 
+std::size_t Choice::bytes_held() const {
+  std::size_t bytes = 0;
+  for (const Candidate& each : candidates_)
+    bytes += each.peer_description.encoded().size() + (each.reason ? each.reason->size() : 0);
+  return bytes;
+}
+
 Error Choice::nothing_works() const {
   std::string text = "no transport works";
   for (const Candidate& each : candidates_) {

@@ -32,6 +32,7 @@ class Choice {
   std::vector<Path::PassedOver> passed_over(Transport chosen) const;
   unsigned fallbacks() const { return fallbacks_; }
   Error nothing_works() const;
+  std::size_t bytes_held() const;
 
  private:
   std::vector<Candidate> candidates_;

@@ -35,6 +35,8 @@ void Handshake::run() {
   if (outcome) outcome = channel_.flush();
   if (outcome && trial_ && trial_->agreed && channel_.flushed()) return finish(establish());
   if (outcome && Clock::now() >= terms_.expiry) outcome = timed_out();
+  if (outcome && !terms_.may_hold(bytes_held()))
+    outcome = Error(Errc::out_of_memory, "its hello is too long while others wait");
   if (!outcome) {
     // Every message names our versions, so this is also how the peer learns of a mismatch.
     if (outcome.is(Errc::version_mismatch) || outcome.is(Errc::no_transport)) {
@@ -132,7 +134,7 @@ Result<void> Handshake::handle(const os::Fields& message) {
         std::min<std::uint64_t>(message.number(Tag::milliseconds).value_or(0), 1U << 31);
     begin_trial(*candidate, std::min<Clock::duration>(milliseconds(budget), terms_.expiry - Clock::now()));
   } else if (is(Kind::step) && current) {
-    trial_->setup->receive(os::Fields(message.text(Tag::step).value_or("")));
+    trial_->waiting_step = os::Fields(message.text(Tag::step).value_or(""));
   } else if (is(Kind::ready) && current && !terms_.is_client) {
     trial_->client_said_ready = true;
   } else if (is(Kind::done) && current && terms_.is_client && trial_->client_said_ready) {
@@ -158,6 +160,8 @@ void Handshake::begin_trial(const Choice::Candidate& candidate, Clock::duration 
 
 void Handshake::review_trial() {
   if (!trial_ || trial_->agreed) return;
+  if (trial_->waiting_step && terms_.may_commit())
+    trial_->setup->receive(*std::exchange(trial_->waiting_step, std::nullopt));
   if (trial_->failure) return end_trial(*std::exchange(trial_->failure, std::nullopt));
   if (trial_->ready && terms_.is_client) {
     if (!std::exchange(trial_->client_said_ready, true)) channel_.send(about_trial(Kind::ready));
@@ -199,6 +203,11 @@ void Handshake::give_up(const Error& reason) {
 os::Fields Handshake::about_trial(Kind kind) const {
   return std::move(
       message_of(kind).add_number(Tag::transport, static_cast<std::uint64_t>(trial_->transport)));
+}
+
+std::size_t Handshake::bytes_held() const {
+  return channel_.bytes_held() + choice_.bytes_held() +
+         (trial_ && trial_->waiting_step ? trial_->waiting_step->encoded().size() : 0);
 }
 
 Error Handshake::timed_out() const {

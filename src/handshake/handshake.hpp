@@ -21,6 +21,11 @@ class Handshake final : link::SetupHost {
     std::function<void(Result<Established>)> done;
     /// While this says no, a server commits nothing to the client and waits for `resume`.
     std::function<bool()> has_room = [] { return true; };
+    /// Asked before each step, which is when a server commits memory to rings. While this says no, the step
+    /// waits for `resume`.
+    std::function<bool()> may_commit = [] { return true; };
+    /// Told how much of the peer's words is kept. No ends the handshake.
+    std::function<bool(std::size_t bytes)> may_hold = [](std::size_t) { return true; };
   };
 
   Handshake(os::Descriptor socket, const link::Settings& settings, Terms terms);
@@ -37,6 +42,7 @@ class Handshake final : link::SetupHost {
     service::Clock::time_point expiry;
     bool announced = false;
     std::vector<os::Fields> early_steps;
+    std::optional<os::Fields> waiting_step;  ///< The peer's newest, which outdates any before it.
     bool ready = false;
     bool client_said_ready = false;
     bool agreed = false;
@@ -59,6 +65,7 @@ class Handshake final : link::SetupHost {
   void review_trial();
   void end_trial(const Error& reason);
   os::Fields about_trial(Kind kind) const;
+  std::size_t bytes_held() const;
   Error timed_out() const;
   void finish(Result<Established> outcome);
   Established establish();
