@@ -71,10 +71,26 @@ foreach(transport shm tcp)
   set_tests_properties(faults-${transport} PROPERTIES ENVIRONMENT HAWSER_TEST_TRANSPORT=${transport} LABELS soak)
 endforeach()
 
-add_custom_target(native-tests DEPENDS fault-tests unit-tests tcp-tests simulated-tests conformance conformance-simulated)
+hawser_test_program(peers-tests peers simulated-device)
+target_precompile_headers(peers-tests REUSE_FROM test-support)
+set_target_properties(peers-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+foreach(suites Shm Tcp Rdma)
+  string(TOLOWER ${suites} transport)
+  add_test(NAME peers-${transport} COMMAND peers-tests --gtest_filter=Any*:${suites}*)
+  set_tests_properties(peers-${transport} PROPERTIES ENVIRONMENT HAWSER_TEST_TRANSPORT=${transport} LABELS soak)
+endforeach()
+
+add_custom_target(native-tests DEPENDS fault-tests peers-tests unit-tests tcp-tests simulated-tests
+                                       conformance conformance-simulated)
 if(HAWSER_SANITIZE)
   return()
 endif()
+
+# The model of sleeping and waking in shared memory holds, and fails without any one of its precautions.
+add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/verify)
+foreach(precaution ANNOUNCE_FENCE ANNOUNCE_WHEN_FULL WRITER_ARM_FENCE REPORT_FENCE READER_ARM_FENCE MEMBARRIER)
+  add_test(NAME model-without-${precaution} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/verify ${precaution})
+endforeach()
 
 # Tests in emulated guests. Their names all hold "guest", so `ctest -E guest` leaves them out.
 

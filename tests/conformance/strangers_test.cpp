@@ -1,46 +1,16 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "handshake/channel.hpp"
 #include "os/fields.hpp"
+#include "support/hello.hpp"
 #include "support/suite.hpp"
 
 namespace hawser::test {
 namespace {
 
-// Where the fields of a handshake message's preamble begin, as docs/protocol.md gives them.
-constexpr std::size_t versions_at = handshake::magic.size();
-constexpr std::size_t length_at = versions_at + 4;
-constexpr std::size_t fields_at = length_at + 4;
-
-template <class Number>
-std::string with(std::string message, std::size_t offset, Number number) {
-  std::memcpy(&message[offset], &number, sizeof number);
-  return message;
-}
-
 std::string with_versions(const std::string& message, std::uint16_t oldest, std::uint16_t newest) {
   return with(with(message, versions_at, oldest), versions_at + 2, newest);
 }
-
-std::string read_message(const Socket& socket) {
-  std::string message;
-  for (std::uint32_t length = 0; message.size() < fields_at + length;) {
-    const std::string part = socket.read(fields_at + length - message.size());
-    require(!part.empty(), "a whole handshake message comes");
-    message += part;
-    if (message.size() == fields_at) std::memcpy(&length, &message[length_at], sizeof length);
-  }
-  return message;
-}
-
-/// A real client whose server is played by the test.
-struct Caller {
-  Socket listening = Socket::listening(any_port());
-  Connecting connecting = must(start_connect(listening.address().to_string(), on_target()));
-  Socket socket = listening.accept();
-  std::string hello = read_message(socket);
-};
 
 /// No stranger has been accepted, and a real client gets through.
 void expect_unharmed(Listener& listener, Where where = Where::current()) {
