@@ -135,6 +135,7 @@ void End::meet(const Details& theirs) {
 }
 
 Result<void> End::open_ring() {
+  if (ring_bind) bind_brake.queue_pair = queue_pair;
   auto posted = ring_bind ? queue_pair.post(*ring_bind) : Result<void>();
   if (!posted) registrar->windows_failed = true;
   return posted;
@@ -147,6 +148,7 @@ Result<bool> End::ring_is_open() {
   if (!completion->ok() && !completion->flushed()) registrar->windows_failed = true;
   HAWSER_TRY(completion->result());
   ring_bind.reset();
+  bind_brake.queue_pair = {};
   return true;
 }
 

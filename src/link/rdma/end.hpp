@@ -29,6 +29,17 @@ struct Details {
   std::uint32_t max_message = 0;
 };
 
+/// Fails a queue pair when it is destroyed, so that the device carries out nothing more that was posted.
+struct Brake {
+  Brake() = default;
+  Brake(Brake&&) = default;
+  ~Brake() {
+    if (queue_pair) static_cast<void>(queue_pair.fail());
+  }
+
+  verbs::QueuePair queue_pair;  ///< Empty while there is nothing to stop.
+};
+
 /// The device's objects behind one end of a link.
 struct End {
   static Result<std::unique_ptr<End>> create(const verbs::Port& port, const Pairing& pairing, Windows wanted,
@@ -66,6 +77,7 @@ struct End {
   verbs::CmId id;                               ///< Empty unless the pairing uses the connection manager.
   verbs::MemoryWindow ring_window;              ///< Empty unless the domain is shared through windows.
   std::optional<verbs::SendRequest> ring_bind;  ///< Until it has completed.
+  Brake bind_brake;  ///< Or a bind could outlive its window, and meet the next with that number.
   std::unique_ptr<Inbox> inbox;
 };
 
