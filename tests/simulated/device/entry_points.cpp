@@ -140,7 +140,8 @@ int(ibv_query_port)(ibv_context* context, std::uint8_t, _compat_ibv_port_attr* a
       .lid = adapter.lid(),
       .active_width = 2,
       .active_speed = static_cast<std::uint8_t>(32 >> adapter.index),
-      .link_layer = adapter.is(Kind::infiniband) ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET};
+      .link_layer = static_cast<std::uint8_t>(adapter.is(Kind::infiniband) ? IBV_LINK_LAYER_INFINIBAND
+                                                                           : IBV_LINK_LAYER_ETHERNET)};
   return 0;
 }
 
