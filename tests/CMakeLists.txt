@@ -36,11 +36,6 @@ target_link_libraries(simulated-device PRIVATE hawser fmt::fmt)
 hawser_test_program(simulated-tests simulated simulated-device GTest::gtest_main)
 add_test(NAME simulated COMMAND simulated-tests)
 
-# It has one real thread, so ThreadSanitizer has nothing to see.
-if(NOT HAWSER_SANITIZE STREQUAL thread)
-  add_subdirectory(simulated/seeded)
-endif()
-
 file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
 add_library(conformance-objects OBJECT ${conformance_sources})
 target_link_libraries(conformance-objects PUBLIC test-support)
@@ -82,6 +77,10 @@ endforeach()
 
 add_custom_target(native-tests DEPENDS fault-tests peers-tests unit-tests tcp-tests simulated-tests
                                        conformance conformance-simulated)
+# It has one real thread, so ThreadSanitizer has nothing to see.
+if(NOT HAWSER_SANITIZE STREQUAL thread)
+  add_subdirectory(simulated/seeded)
+endif()
 if(HAWSER_SANITIZE)
   return()
 endif()

@@ -54,6 +54,7 @@ struct Scheduler {
   std::uint64_t steps = 0;
   std::uint64_t digest = 0;
   bool may_switch = true;
+  bool stopped = false;
 };
 
 Scheduler* the = nullptr;
@@ -146,10 +147,11 @@ void start(std::uint64_t seed) {
 
 std::uint64_t stop() {
   the->may_switch = false;
+  the->stopped = true;
   return the->digest;
 }
 
-bool running() { return the != nullptr; }
+bool running() { return the != nullptr && !the->stopped; }
 Time now() { return the->clock; }
 void note(std::string_view activity) { the->current->activity = activity; }
 

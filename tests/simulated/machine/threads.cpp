@@ -90,6 +90,9 @@ int clock_gettime(clockid_t clock, timespec* time) noexcept {
 }
 
 int nanosleep(const timespec* time, timespec*) { return sleep(to_duration(*time)), 0; }
-int sched_yield() noexcept { return sleep(Duration(1)), 0; }
+
+int sched_yield() noexcept {
+  return running() ? (sleep(Duration(1)), 0) : static_cast<int>(syscall(SYS_sched_yield));
+}
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -8,6 +8,7 @@ set_source_files_properties(../machine/scheduler.cpp PROPERTIES COMPILE_OPTIONS 
 
 if(HAWSER_SANITIZE)
   add_test(NAME simulation COMMAND simulation 1000001 150)
+  add_dependencies(native-tests simulation)
 else()
   add_test(NAME simulation COMMAND simulation 1 3000)
   add_test(NAME simulation-long COMMAND simulation 3001 50000 CONFIGURATIONS soak)
