@@ -88,6 +88,10 @@ void expect_new_connections_to_work() {
   expect_sound(checked(connect(server_address, on_target(watchful))));
 }
 
+Result<void> close_either_way(Connection& connection, std::size_t number) {
+  return number % 2 == 0 ? connection.close() : connection.close_together();
+}
+
 TEST(ProcessLink, LossAndReorderingChangeNoByte) {
   Peer peer([](Stage& stage) { mirror_to_the_end(stage.accept({.window = small_window})); });
   Workload workload(peer.connect({.window = small_window}));
@@ -96,6 +100,48 @@ TEST(ProcessLink, LossAndReorderingChangeNoByte) {
     for (std::size_t round = 0; round < rounds(2, 8); ++round) must(workload.round());
   } while (succeeds("tc -s qdisc show dev eth0 | grep -q 'dropped 0,'"));
   workload.finish();
+  peer.join();
+}
+
+// So many of its packets are lost that a device which counts them all as retries would give up. On
+// Soft-RoCE it takes about as long as the default keepalive allows one request, so that is off.
+TEST(ProcessLink, ALongWriteOutlastsItsLosses) {
+  constexpr std::size_t size = 512 << 10;
+  Peer peer([](Stage& stage) {
+    Connection connection = stage.accept({.keepalive = 0s});
+    const Buffer room = blank(size);
+    for (std::size_t round = 0; round < rounds(1, 5); ++round) {
+      require_equal(must(connection.receive(room)), size);
+      require_same(room.bytes(), payload(round, size));
+    }
+    must(connection.close_together());
+  });
+  Connection connection = peer.connect({.keepalive = 0s});
+  const Here loss(Change::loss);
+  for (std::size_t round = 0; round < rounds(1, 5); ++round)
+    must(connection.send(buffer_of(payload(round, size))));
+  must(connection.close_together());
+  peer.join();
+}
+
+// The end that finishes first leaves, and cannot repeat an acknowledgement that was lost.
+TEST(ProcessLink, LossTurnsNoCleanEndIntoAnError) {
+  Peer peer([](Stage& stage) {
+    std::vector<Connection> ends(rounds(10, 150));
+    for (Connection& end : ends) end = stage.connect({.window = smallest_window});
+    for (std::size_t number = 0; number < ends.size(); ++number) {
+      expect_message(ends[number], payload(number, 100));
+      expect_end(ends[number]);
+      must(close_either_way(ends[number], number));
+    }
+  });
+  std::vector<Connection> ends(rounds(10, 150));
+  for (Connection& end : ends) end = peer.accept({.window = smallest_window});
+  const Everywhere loss(Change::loss);
+  for (std::size_t number = 0; number < ends.size(); ++number) {
+    must(ends[number].send(payload(number, 100)));
+    must(close_either_way(ends[number], number));
+  }
   peer.join();
 }
 

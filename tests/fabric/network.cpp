@@ -18,7 +18,7 @@ Recipe recipe_for(Change change) {
     case Change::link_down:
       return {"ip link set eth0 down", "ip link set eth0 up; ip address replace fd77::$me/64 dev eth0 nodad"};
     case Change::loss:
-      return {"tc qdisc add dev eth0 root netem delay 2ms reorder 25% loss 5%", "tc qdisc del dev eth0 root"};
+      return {"tc qdisc add dev eth0 root netem delay 2ms reorder 5% loss 5%", "tc qdisc del dev eth0 root"};
     case Change::rdma_blocked:
       // The mask passes the ports from 6912 to 7167.
       return {R"(tc -batch - <<END

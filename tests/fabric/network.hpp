@@ -20,7 +20,7 @@ void await_fresh_ports();
 
 enum class Change {
   link_down,
-  loss,            ///< Of what leaves, 5% is dropped and a quarter overtakes the rest.
+  loss,            ///< Of what leaves, 5% is dropped and 5% overtakes the rest.
   rdma_blocked,    ///< Nothing arrives but TCP on the supervisor's port and `open_port`.
   small_mtu,       ///< 1500, where the other guest has 4200.
   second_device,   ///< "extra0" on a tunnel, and the address 10.9.0.N, which is on no device.

@@ -27,7 +27,8 @@ Result<void> connect_directly(End& end, const Settings& settings) {
                                  .send_sequence = end.sequence,
                                  .reads_in = end.reads,
                                  .reads_out = end.reads,
-                                 .ack_timeout = ack_timeout});
+                                 .ack_timeout = ack_timeout,
+                                 .retries = retries});
 }
 
 }  // namespace hawser::link::rdma

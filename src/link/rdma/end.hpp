@@ -11,9 +11,12 @@
 
 namespace hawser::link::rdma {
 
-/// 4.096 us times two to this power is half a second, which rides out a congested fabric. Seven tries take
+/// 4.096 us times two to this power is half a second, which rides out a congested fabric. Eight tries take
 /// about four seconds; a peer that was killed is noticed sooner by other means.
 inline constexpr std::uint8_t ack_timeout = 17;
+/// The most there is. Soft-RoCE takes it as endless and needs that: it counts each lost packet of a long
+/// write as a retry, though the write advances.
+inline constexpr std::uint8_t retries = 7;
 
 /// What an end must know of the other, beyond its port.
 struct Details {

@@ -26,7 +26,7 @@ Result<void> attach(const End& end) {
 std::span<const std::byte> as_bytes(const std::string& token) { return std::as_bytes(std::span(token)); }
 
 verbs::CmParameters parameters(const End& end) {
-  return {.reads_in = end.reads, .reads_out = end.reads, .max_mtu = end.pairing.mtu()};
+  return {.reads_in = end.reads, .reads_out = end.reads, .retries = retries, .max_mtu = end.pairing.mtu()};
 }
 
 Result<void> connect_with(const verbs::CmId& id, verbs::CmParameters wanted, const std::string& token) {
