@@ -28,7 +28,7 @@ const auto server = [](Stage& stage) {
 /// An idle and a busy connection, both ends of which a fault has to reset within keepalive.
 class Doomed {
  public:
-  explicit Doomed(Options options = with_keepalive()) : Doomed(std::move(options), start_peer()) {}
+  explicit Doomed(const Options& options = with_keepalive()) : Doomed(options, start_peer()) {}
 
   /// `strike` returns once the fault holds. Gives the sentence of the idle end.
   std::string expect_resets(const std::function<void()>& strike) {

@@ -12,7 +12,7 @@ inline const Options watchful{.window = small_window, .keepalive = short_keepali
 /// Messages, bulk messages, puts, gets and atomics against a `mirror`. A wrong byte fails the test.
 class Workload {
  public:
-  explicit Workload(Connection connection);
+  explicit Workload(Connection made);
 
   /// One of each.
   Result<void> round();
