@@ -13,6 +13,15 @@ using namespace std::chrono_literals;
 constexpr unsigned probes_in_keepalive = 6;
 constexpr unsigned silent_probes_of_the_dead = 4;
 
+struct TickingAttendants : std::atomic<int> {};
+
+// All ticks together stay at 10,000 a second, or a crowd of busy connections would cost a core. The upper
+// bound keeps a dead peer's report well within its second.
+service::Clock::duration shortest_tick() {
+  const int crowd = os::per_process<TickingAttendants>().load(std::memory_order_relaxed);
+  return std::min<service::Clock::duration>(crowd * 100us, 250ms);
+}
+
 }  // namespace
 
 Attendant::Attendant(Session& session)
@@ -28,9 +37,16 @@ void Attendant::start() {
 void Attendant::stop() {
   attention_.stop();
   probing_.stop();
+  set_ticking(false);
+}
+
+void Attendant::set_ticking(bool ticking) {
+  if (std::exchange(ticking_, ticking) == ticking) return;
+  os::per_process<TickingAttendants>().fetch_add(ticking ? 1 : -1, std::memory_order_relaxed);
 }
 
 void Attendant::attend() {
+  set_ticking(false);
   link::Link& link = session_.link();
   link.arm(link::Party::control);
   Control& control = session_.control;
@@ -45,7 +61,8 @@ void Attendant::attend() {
   const bool program_serves = std::exchange(turns_seen_, turns) != turns;
   if (program_serves || (program_is_active && turn == Control::Turn::idle)) {
     stand_down_ = program_serves ? 1ms : std::clamp<service::Clock::duration>(2 * stand_down_, 1ms, 16ms);
-    attention_.run_after(stand_down_);
+    attention_.run_after(program_serves ? stand_down_ : std::max(stand_down_, shortest_tick()));
+    set_ticking(true);
   } else if (control.has_backlog()) {
     attention_.run_soon();
   } else {

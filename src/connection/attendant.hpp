@@ -22,11 +22,13 @@ class Attendant {
  private:
   void attend();
   void probe();
+  void set_ticking(bool ticking);
 
   Session& session_;
   std::uint64_t activity_seen_ = 0;
   std::uint64_t turns_seen_ = 0;
   service::Clock::duration stand_down_{};
+  bool ticking_ = false;
   unsigned silent_probes_ = 0;
   service::Task attention_;
   service::Task probing_;
