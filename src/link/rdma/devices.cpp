@@ -2,14 +2,30 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "os/log.hpp"
+#include "os/readiness.hpp"
 #include "os/try.hpp"
 
 namespace hawser::link::rdma {
+namespace {
+
+// Short of descriptors, libibverbs and librdmacm report that there is no device, or no permission.
+Result<void> check_descriptors() {
+  std::array<os::Descriptor, 8> spares;
+  for (os::Descriptor& spare : spares) {
+    auto opened = os::open_event();
+    if (!opened) return Error::from_errno("cannot open RDMA devices", opened.error().code().value());
+    spare = std::move(*opened);
+  }
+  return {};
+}
+
+}  // namespace
 
 class Hub {
  public:
@@ -19,7 +35,8 @@ class Hub {
     retire_removed();
     if (service::Clock::now() >= ports_expiry_) {
       ports_ = query_ports();
-      if (!ran_short(ports_)) ports_expiry_ = service::Clock::now() + std::chrono::seconds(1);
+      if (ports_ || !is_shortage(ports_.error()))
+        ports_expiry_ = service::Clock::now() + std::chrono::seconds(1);
     }
     return ports_;
   }
@@ -40,6 +57,7 @@ class Hub {
 
   Result<verbs::CmChannel> cm_channel() {
     if (!cm_channel_) {
+      HAWSER_TRY(check_descriptors());
       HAWSER_LET(channel, verbs::CmChannel::create());
       cm_channel_ = channel;
       cm_reader_.run_when_readable(channel.descriptor());
@@ -75,12 +93,6 @@ class Hub {
     service::Task reader{[this] { get().read_events(*this); }};
   };
 
-  /// That says nothing about the devices, and may be over at the next try.
-  static bool ran_short(const Result<std::vector<verbs::Port>>& ports) {
-    return !ports && (ports.error() == std::errc::too_many_files_open ||
-                      ports.error() == std::errc::too_many_files_open_in_system);
-  }
-
   // The software devices and some adapters say nothing of their removal, and wait for their users to leave.
   void retire_removed() {
     for (auto entry = devices_.begin(); entry != devices_.end();) {
@@ -107,13 +119,14 @@ class Hub {
   }
 
   Result<std::vector<verbs::Port>> query_ports() {
+    HAWSER_TRY(check_descriptors());
     HAWSER_LET(names, verbs::Device::names());
     std::vector<verbs::Port> all;
     Error absence(Errc::no_device, "this host has no RDMA device");
     for (const std::string& name : names) {
       const auto opened = device(name);
       const auto found = opened ? opened->ports() : opened.error();
-      if (ran_short(found)) return found;
+      if (!found && is_shortage(found.error())) return found;
       if (found) {
         all.insert(all.end(), found->begin(), found->end());
       } else {
@@ -169,6 +182,10 @@ class Hub {
   service::Task removal_watch_{[this] { retire_removed(); }};
   service::Task cm_reader_{[this] { read_cm_events(); }};
 };
+
+bool is_shortage(const Error& error) {
+  return error == std::errc::too_many_files_open || error == std::errc::too_many_files_open_in_system;
+}
 
 Result<std::vector<verbs::Port>> local_ports() { return Hub::get().ports(); }
 

@@ -18,6 +18,9 @@
 
 namespace hawser::link::rdma {
 
+/// Whether descriptors ran out, which says nothing about the devices and may be over at the next try.
+bool is_shortage(const Error& error);
+
 /// As of at most a second ago, or the latest event of a port.
 Result<std::vector<verbs::Port>> local_ports();
 Result<std::shared_ptr<Registrar>> registrar_for(const std::string& device, const Settings& settings);

@@ -147,8 +147,10 @@ Result<Description> Description::of(const Settings& settings) {
       {}, settings.window.value_or(default_window), settings.rdma_cm, settings.remote_device};
   for (const verbs::Port& port : first(max_ports, usable)) description.ports.push_back(PortSummary::of(port));
   const auto has_address = [](const PortSummary& port) { return !port.addresses.empty(); };
-  description.has_cm =
-      settings.rdma_cm && std::ranges::any_of(description.ports, has_address) && shared_cm_channel();
+  if (!settings.rdma_cm || std::ranges::none_of(description.ports, has_address)) return description;
+  const auto channel = shared_cm_channel();
+  if (!channel && is_shortage(channel.error())) return channel.error();
+  description.has_cm = channel.has_value();
   return description;
 }
 
