@@ -56,6 +56,11 @@ class Peer {
     waitpid(child_, nullptr, 0);
   }
 
+  void await_exit() const {
+    siginfo_t end{};
+    require(waitid(P_PID, child_, &end, WEXITED | WNOWAIT) == 0 && end.si_status == 0, "the peer");
+  }
+
  private:
   pid_t child_;
 };

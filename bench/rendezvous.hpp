@@ -19,14 +19,16 @@ class Rendezvous {
     require(pipe(pipe_.data()) == 0, "pipe");
   }
 
-  hawser::Connection accept() {
+  hawser::Listener& listener() {
     if (!listener_) {
       listener_ = hawser::listen(host + ":0", options).value();
       port_ = listener_->local_address().port();
       require(write(pipe_[1], &port_, sizeof port_) == sizeof port_, "write");
     }
-    return listener_->accept().value();
+    return *listener_;
   }
+
+  hawser::Connection accept() { return listener().accept().value(); }
 
   std::string address() {
     if (port_ == 0) {

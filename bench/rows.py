@@ -178,5 +178,20 @@ def costs(run: Programs) -> list[Row]:
     ]
 
 
+def crowds(run: Programs) -> list[Row]:
+    rows = []
+    for transport in "shm", "tcp":
+        many, few, beside, alone = (
+            partial(run.own, "crowd", command, transport) for command in ("many", "few", "beside", "alone")
+        )
+        for name, figure in ("time", "ms"), ("cpu", "ms_of_CPU"), ("memory", "KiB"):
+            tenth: dict[str, Measure] = {"200 connections": few}
+            rows.append(Row(f"{transport}-crowd-{name}", figure, many, tenth, at_most=10))
+        one: dict[str, Measure] = {"1 connection": alone}
+        rows.append(Row(f"{transport}-crowd-stalled", LATENCY, beside, one, at_most=1.25))
+    return rows
+
+
 def all_rows(run: Programs) -> list[Row]:
-    return shared_memory(run) + tcp(run) + rdma(run) + bulk(run) + qperf(run) + costs(run)
+    groups = shared_memory, tcp, rdma, bulk, qperf, costs, crowds
+    return [row for group in groups for row in group(run)]
