@@ -175,7 +175,7 @@ ConstBytes last_words(std::uint64_t sender) { return payload(sender, Random(send
 }
 
 TEST(ProcessExitAtOnce, ASlowReaderGetsEveryByteAndTheEnd) {
-  static const auto senders = [] { return scaled_rounds(sanitized ? 50 : 150, 10000); };
+  static const auto senders = [] { return scaled_rounds(150, 10000); };
   Peer peer([](Stage& stage) {
     const std::string address = host_port(static_cast<std::uint16_t>(stage.await_cue()));
     constexpr std::size_t at_once = 3;

@@ -6,7 +6,7 @@
 namespace hawser::test {
 namespace {
 
-std::size_t largest_step() { return target().emulated ? 70 << 10 : 600 << 10; }
+std::size_t largest_step() { return target().emulated || sanitized ? 70 << 10 : 600 << 10; }
 ConstBytes nth_message(std::uint64_t number) { return payload(number, Random(number).size(largest_step())); }
 ConstBytes nth_block(std::uint64_t number) { return payload(number, largest_step() - number % 1000); }
 

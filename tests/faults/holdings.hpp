@@ -17,9 +17,9 @@ struct Holdings {
   std::size_t heap = 0;  ///< 0 under a sanitizer.
 };
 
-/// `in_long` or `in_short` as the form says, and a tenth of that under emulation.
+/// `in_long` or `in_short` as the form says: a fifth of that under a sanitizer, and a tenth under emulation.
 inline std::size_t scaled_rounds(std::size_t in_short, std::size_t in_long) {
-  return scaled(rounds(in_short, in_long));
+  return scaled(rounds(in_short, in_long) / (sanitized ? 5 : 1));
 }
 
 }  // namespace hawser::test

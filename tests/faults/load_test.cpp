@@ -55,7 +55,7 @@ void converse(Poller& poller, std::vector<Connection>& crowd, std::size_t trips)
 }
 
 TEST(ProcessLoad, OnePollerServesThousandsAndAStalledReaderTakesNoTurns) {
-  const std::size_t count = scaled(2000);
+  const std::size_t count = scaled_rounds(2000, 2000);
   if (allow_most_descriptors() < 2 * count) GTEST_SKIP() << "needs a higher hard limit on descriptors";
   Peer peer([](Stage& stage) {
     allow_most_descriptors();

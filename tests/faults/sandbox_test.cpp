@@ -164,6 +164,7 @@ TEST(ProcessSandboxed, WithMembarrierForbiddenOnceAReaderReliesOnIt) {
     forbid_membarrier();
     stage.say();
     echo(connection);
+    must(connection.close());
     _exit(0);
   });
   Connection connection = peer.accept();
