@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "link/ring/ring.hpp"
+#include "os/mapping.hpp"
 
 namespace hawser::link::tcp {
 
@@ -16,11 +17,19 @@ Bytes RecordQueue::room(std::size_t size, Mark mark) {
   const std::size_t least = divisible(mark) ? std::min<std::size_t>(size, 1) : size;
   if (chunks_.empty() || space() < sizeof(Header) + least) {
     if (built_ > 0) seal(0);
-    if (spare_.empty()) spare_.emplace_back();
+    if (spare_.empty()) add_spare();
     chunks_.splice(chunks_.end(), spare_);
   }
   Chunk& last = chunks_.back();
   return {last.bytes.data() + last.end + sizeof(Header) + built_, std::min(size, space() - sizeof(Header))};
+}
+
+// Beyond a default window, a queue must not take the address space that other connections count on.
+void RecordQueue::add_spare() {
+  constexpr std::size_t chunks_of_a_default_window = 4;
+  if (chunks_.size() >= chunks_of_a_default_window && !os::check_address_space(sizeof(Chunk)))
+    throw std::bad_alloc();
+  spare_.emplace_back();
 }
 
 void RecordQueue::seal(std::size_t overhead) {

@@ -20,7 +20,8 @@ class RecordQueue {
   };
 
   /// Where the next bytes of the record being built go. That is all `size` of them unless the record is
-  /// divisible, in which case the room may be shorter, but is not empty unless `size` is 0.
+  /// divisible, in which case the room may be shorter, but is not empty unless `size` is 0. Throws
+  /// `std::bad_alloc`.
   Bytes room(std::size_t size, Mark mark);
   void fill(std::size_t count) { built_ += count; }
   /// Completes the record being built. It is worth `overhead` bytes of credit beyond its length.
@@ -45,6 +46,7 @@ class RecordQueue {
   };
 
   std::size_t space() const;
+  void add_spare();
   Header oldest() const;
 
   std::list<Chunk> chunks_;
