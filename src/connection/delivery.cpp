@@ -18,9 +18,11 @@ Result<Step> Delivery::step(Until until, std::uint64_t tally) {
     const Error cause = session_.why_unusable();
     if (cause != Errc::broken_pipe) return cause;
     const bool link_lives = !status.has(Status::failed);
-    const bool lost =
-        control.peer_tally() != tally || (!link_lives && !transfers_ended()) ||
-        control.locked([&] { return control.sends.lost_a_message() || control.fences.lost_a_write(); });
+    // Whether they are a loss is known only once the device has let go of them.
+    if (!link_lives && !transfers_ended()) return stage_ = Stage::delivery, Step::stuck;
+    const bool lost = control.peer_tally() != tally || control.locked([&] {
+      return control.sends.lost_a_message() || control.fences.lost_a_write();
+    });
     // While the link lives, the peer may be waiting for our own goodbye.
     const bool owes_goodbye = status.has(Status::closing) && link_lives && !held;
     if (lost && !owes_goodbye)
