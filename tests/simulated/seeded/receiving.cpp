@@ -58,7 +58,8 @@ class Receiving {
       check(same(rest.first(count), item.bytes.after(read_of_next_).first(count)),
             "a stream arrives unchanged");
       rest = rest.after(count);
-      if ((read_of_next_ += count) < item.bytes.size()) continue;
+      read_of_next_ += count;
+      if (read_of_next_ < item.bytes.size()) continue;
       see(item);
       item.delivered = true;
       read_of_next_ = 0;
