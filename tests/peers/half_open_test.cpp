@@ -15,7 +15,8 @@
 namespace hawser::test {
 namespace {
 
-constexpr std::size_t crowd = 1000;
+// Under a sanitizer, where memory is not measured, just enough to pass the limits.
+constexpr std::size_t crowd = sanitized ? 160 : 1000;
 constexpr std::size_t mebibyte = 1 << 20;
 constexpr std::size_t most_rings = 128;
 
@@ -103,7 +104,7 @@ using RdmaHalfOpen = AnyHalfOpen;
 TEST_F(RdmaHalfOpen, ClientsThatLeaveWhileTheirRingsAreBeingOpened) {
   std::string words = caller.hello + attempt();
   words += read_message(caller.socket);
-  for (std::size_t round = 0; round < rounds(200, 20'000); ++round) {
+  for (std::size_t round = 0; round < rounds(crowd / 5, 20'000); ++round) {
     const Socket stranger = Socket::connected(listener.local_address());
     stranger.write(words);
     shutdown(stranger.get(), SHUT_WR);
@@ -137,7 +138,7 @@ TEST_F(AnyHalfOpen, RealClientsBeyondTheLimitOnRingsAllGetThrough) {
   const Options options{.window = smallest_window, .queue_depth = 8, .connect_timeout = 60s, .backlog = 1000};
   Listener roomy = open_listener(options);
   std::vector<Connecting> calls;
-  while (calls.size() < 2 * most_rings)
+  while (calls.size() < std::min(crowd, 3 * most_rings))
     calls.push_back(must(start_connect(roomy.local_address().to_string(), on_target(options))));
   for (Connecting& call : calls) checked(call.finish()).abort();
 }
