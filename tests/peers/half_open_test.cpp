@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "handshake/messages.hpp"
+#include "link/rdma/steps.hpp"
 #include "os/local_socket.hpp"
 #include "os/random.hpp"
 #include "peers/raw_peer.hpp"
@@ -101,17 +102,27 @@ TEST_F(AnyHalfOpen, ClientsThatStopAfterAnAttempt) {
 using RdmaHalfOpen = AnyHalfOpen;
 
 // The simulated device ends the program if it comes to a bind whose window is gone.
-TEST_F(RdmaHalfOpen, ClientsThatLeaveWhileTheirRingsAreBeingOpened) {
-  std::string words = caller.hello + attempt();
-  words += read_message(caller.socket);
-  for (std::size_t round = 0; round < rounds(crowd / 5, 20'000); ++round) {
-    const Socket stranger = Socket::connected(listener.local_address());
-    stranger.write(words);
-    shutdown(stranger.get(), SHUT_WR);
-    stranger.read_to_end();
-  }
-  caller.connecting = {};
-  eventually([] { return simulated::queue_pairs().empty(); });
+TEST_F(RdmaHalfOpen, AnAttemptThatEndsBeforeItsRingsAreOpenLeavesNothingToTheDevice) {
+  using namespace link::rdma;
+  using handshake::Tag;
+  const std::string words = caller.hello + attempt();
+  const Socket server = Socket::connected(listener.local_address());
+  simulated::set_paused(true);
+  server.write(words + read_message(caller.socket));
+  read_message(server);
+  caller.socket.write(read_message(server));
+  // The client keeps this attempt's queue pair while it makes the next.
+  const os::Fields refusal =
+      os::Fields()
+          .add_number(Tag::kind, static_cast<unsigned>(handshake::Kind::step))
+          .add_number(Tag::transport, static_cast<unsigned>(Transport::rdma))
+          .add_fields(Tag::step, make_step(Step::refusal, 1).add_number(StepTag::again, 1));
+  caller.socket.write(with_fields(caller.hello.substr(0, fields_at), refusal));
+  read_message(caller.socket);
+  simulated::set_paused(false);
+  settle();
+  Pair next;
+  expect_working(next.client, next.server);
 }
 
 using TcpHalfOpen = AnyHalfOpen;

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <csignal>
+
 #include "peers/liar.hpp"
 
 namespace hawser::test {
@@ -59,54 +61,85 @@ TEST(ShmScribbler, WhoFillsARingWithRecordsKeepsNobodyBusy) {
   }
 }
 
-/// Flips a word between an honest value and a lie while the victim reads it. One that read it twice, to check
-/// and to use, would sooner or later go beyond its memory.
-void race(Lane lane, Mark mark, const Words& record, std::size_t word, std::uint64_t lie) {
-  for (std::size_t round = 0; round < rounds(6, 300); ++round) {
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+
+/// Single-steps this thread for a while, and between any two instructions makes a word either what it was or
+/// a lie. So two reads of it differ half of the time, which a second thread would hardly ever achieve.
+class Flicker {
+ public:
+  Flicker(std::byte* word, std::uint64_t lie, std::uint64_t seed)
+      : word_(word), values_{0, lie}, random_(seed) {
+    std::memcpy(values_.data(), word, sizeof lie);
+    current = this;
+    struct sigaction action {};
+    action.sa_sigaction = step;
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGTRAP, &action, nullptr);
+    raise(SIGTRAP);
+  }
+  Flicker(const Flicker&) = delete;
+  ~Flicker() { steps_left_ = 0; }
+
+ private:
+  static void step(int /*signal*/, siginfo_t* /*cause*/, void* context) {
+    constexpr greg_t trap_flag = 0x100;
+    greg_t& flags = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL];
+    const bool goes_on = current->steps_left_-- > 0;
+    flags = goes_on ? flags | trap_flag : flags & ~trap_flag;
+    poke(current->word_, current->values_[goes_on ? current->random_.below(2) : 0]);
+  }
+
+  static inline Flicker* current = nullptr;
+  std::byte* word_;
+  std::array<std::uint64_t, 2> values_;
+  Random random_;
+  std::atomic<int> steps_left_{1500};
+};
+
+/// The victim acts on the honest record, or catches the lie. If it read the word twice, to check and to use,
+/// it would do neither. `act` is given the liar, and says whether the record was believed.
+void flicker(Lane lane, const Words& record, std::size_t word, std::uint64_t lie,
+             const std::function<bool(Liar&)>& act) {
+  std::array<bool, 2> seen{};
+  for (std::size_t round = 0; round < rounds(16, 200) || !seen[0] || !seen[1]; ++round) {
+    require(round < 300, "the truth and the lie are both seen");
     Liar liar;
-    liar.expose(Access::read | Access::write);
-    const Guarded room(payload(2, 64));
-    link::Outlet& outlet = liar.link().outlet(lane);
-    std::atomic<bool> over{false};
-    const auto flip = [&] {
-      while (!over) {
-        std::byte* payload = outlet.reserve(8 * record.size());
-        if (payload == nullptr) continue;
-        std::memcpy(payload, record.data(), 8 * record.size());
-        outlet.commit(8 * record.size(), mark, false);
-        std::byte* place = payload - 8 + 8 * word;
-        const std::uint64_t truth =
-            word == 0 ? header_of(mark, std::uint32_t(8 * record.size())) : record[word - 1];
-        for (int flips = 0; flips < 200; ++flips) poke(place, flips % 2 == 0 ? lie : truth);
-      }
-    };
-    const auto read = [&] {
-      const auto until = Clock::now() + 10ms;
-      while (liar.victim.receive(room.inside().bytes(), until) && Clock::now() < until) continue;
-      over = true;
-    };
-    together({flip, read});
-    fill(room.inside().bytes(), payload(2, 64));
-    room.expect(payload(2, 64));
-    link::Inlet& answers = liar.link().inlet(Lane::control);
-    for (link::Record answer; (answer = answers.peek({})); answers.release()) {
-      if (answer.mark == Mark::piece) require_same(answer.bytes(), payload(1, 8));
-    }
-    liar.expect_no_harm();
+    liar.expose(Access::read);
+    expect_calm_service_thread();
+    std::byte* start = liar.ring(true, lane).bytes;
+    for (std::size_t index = record.size(); index-- > 0;) poke(start + 8 * index, record[index]);
+    const Flicker flickering(start + 8 * word, lie, target().seed + round);
+    seen[act(liar) ? 1 : 0] = true;
   }
 }
 
 TEST(ShmScribbler, WhoChangesALengthWhileItIsRead) {
-  race(Lane::data, Mark::whole, Words(8), 0, header_of(Mark::whole, 1000));
-  race(Lane::data, Mark::whole, Words(8), 0, header_of(Mark::whole, UINT32_MAX));
-  race(Lane::data, Mark::opening, {8, 8, 0, 0}, 2, 1 << 30);
+  const auto peek = [](Liar& liar) {
+    const auto piece = liar.victim.peek(patience);
+    if (piece.is(Errc::protocol)) return false;
+    require_equal(must(piece).bytes.size(), 8);
+    require(liar.victim.header().size() <= 8, "the header has its honest size");
+    // Having caught the lie, it may still find the truth at its last look.
+    return liar.victim.statistics().errors == 0;
+  };
+  flicker(Lane::data, {header_of(Mark::whole, 8), 0}, 0, header_of(Mark::whole, 2000), peek);
+  flicker(Lane::data, {header_of(Mark::opening, 32), 8, 8, 0, 0}, 2, 1 << 30, peek);
 }
 
 TEST(ShmScribbler, WhoChangesARequestWhileItIsRead) {
-  const Words get{std::uint64_t(core::Kind::get), first_id, 0, 8};
-  race(Lane::control, Mark::notice, get, 3, Liar::range_size);
-  race(Lane::control, Mark::notice, get, 4, Liar::range_size + 8);
+  const auto serve = [](Liar& liar) {
+    if (liar.victim.check(no_wait).is(Errc::protocol)) return false;
+    std::pair<Mark, std::string> answer;
+    while (answer.first != Mark::piece) answer = liar.take(Lane::control);
+    require_same(answer.second, payload(1, 8));
+    return true;
+  };
+  const Words get{header_of(Mark::notice, 32), std::uint64_t(core::Kind::get), first_id, 0, 8};
+  flicker(Lane::control, get, 3, Liar::range_size, serve);
+  flicker(Lane::control, get, 4, Liar::range_size + 8, serve);
 }
+
+#endif
 
 std::uint64_t any_word(Random& random) {
   if (random.below(2) == 0) return header_of(Mark(random.below(10)), std::uint32_t(random.size(1100)));
