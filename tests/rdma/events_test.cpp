@@ -30,6 +30,7 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
     --forgeries_left;
     (*event)->event = forgery;
     (*event)->status = forgery == RDMA_CM_EVENT_REJECTED ? stale_connection : 0;
+    if (forgery == RDMA_CM_EVENT_ADDR_ERROR) (*event)->status = -ETIMEDOUT;
   }
   return failure;
 }
@@ -45,6 +46,13 @@ class CmEvents : public testing::Test {
 TEST_F(CmEvents, AStaleRejectIsTriedAgain) {
   // More than there are other pairings to fall back on.
   forge(3, RDMA_CM_EVENT_ROUTE_RESOLVED, RDMA_CM_EVENT_REJECTED);
+  Ends ends;
+  EXPECT_EQ(forgeries_left, 0);
+  expect_traffic(ends);
+}
+
+TEST_F(CmEvents, AnAddressThatTimesOutIsResolvedAgain) {
+  forge(5, RDMA_CM_EVENT_ADDR_RESOLVED, RDMA_CM_EVENT_ADDR_ERROR);
   Ends ends;
   EXPECT_EQ(forgeries_left, 0);
   expect_traffic(ends);

@@ -43,14 +43,24 @@ Dialler::~Dialler() {
 }
 
 Result<void> Dialler::start(std::uint16_t port, std::chrono::milliseconds timeout) {
+  port_ = port;
+  timeout_ = timeout;
+  return resolve();
+}
+
+// The kernel can miss a neighbour's quick answer, and then looks again only when its time is up. So it gets
+// little time, again and again.
+Result<void> Dialler::resolve() {
+  constexpr std::chrono::milliseconds one_try(200);
   HAWSER_LET(id, create_id(end_, meeting_.settings));
   end_.id = id;
-  timeout_ = timeout;
-  return id.resolve_address(end_.pairing.remote.address.with_port(port), timeout, end_.pairing.local.address);
+  return id.resolve_address(end_.pairing.remote.address.with_port(port_), one_try,
+                            end_.pairing.local.address);
 }
 
 Result<void> Dialler::handle(const Inbox::Event& event) {
   if (const auto* managed = std::get_if<verbs::CmEvent>(&event)) {
+    if (managed->type == RDMA_CM_EVENT_ADDR_ERROR && managed->status == -ETIMEDOUT) return resolve();
     if (managed->type == RDMA_CM_EVENT_ADDR_RESOLVED) {
       HAWSER_TRY(attach(end_));
       return end_.id.resolve_route(timeout_);

@@ -24,10 +24,12 @@ class Dialler {
   bool established() const { return established_; }
 
  private:
+  Result<void> resolve();
   Result<void> request();
 
   End& end_;
   const Meeting& meeting_;
+  std::uint16_t port_ = 0;
   std::chrono::milliseconds timeout_{};
   bool established_ = false;
 };
