@@ -107,8 +107,7 @@ void begin_rdma(Handshake& handshake) {
 const std::string rdma_first_step = rdma_step +
                                     "0a00 2c01  0100 0800 0100000000000000  0200 0800 0100000000000000 " +
                                     "0300 4e00 " + rdma_port + "0400 4e00 " + rdma_port + rdma_details;
-const Options one_port{
-    .transports = Transport::rdma, .window = smallest_window, .device = "sim0", .rdma_cm = false};
+const Options one_port{.transports = Transport::rdma, .window = smallest_window, .device = "sim0"};
 
 TEST(RdmaRecorded, Handshake) {
   Handshake handshake(one_port, one_port);

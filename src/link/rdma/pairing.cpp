@@ -143,8 +143,7 @@ std::optional<PortSummary> PortSummary::decode(const os::Fields& fields) {
 
 Result<Description> Description::of(const Settings& settings) {
   HAWSER_LET(usable, usable_ports(settings));
-  Description description{
-      {}, settings.window.value_or(default_window), settings.rdma_cm, settings.remote_device};
+  Description description{{}, settings.window.value_or(default_window), false, settings.remote_device};
   for (const verbs::Port& port : first(max_ports, usable)) description.ports.push_back(PortSummary::of(port));
   const auto has_address = [](const PortSummary& port) { return !port.addresses.empty(); };
   if (!settings.rdma_cm || std::ranges::none_of(description.ports, has_address)) return description;
