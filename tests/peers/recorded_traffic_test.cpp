@@ -193,7 +193,7 @@ TEST(ShmRecorded, RingsAndSignals) {
   // An eighth of the window is read and reported, and then the reader sleeps.
   fill(memory.after(0x1020).first(8), recorded("d8010000 01000000"));
   must(peer.victim.discard());
-  must_fail(peer.victim.discard(1ms), Errc::timed_out);
+  eventually([&] { return !finished(peer.victim.discard(1ms)) && memory.data()[128] != std::byte{0}; });
   expect_recorded(memory.first(8), "f801000001000000");
   expect_recorded(memory.after(128).first(4), "01000000");
 }
