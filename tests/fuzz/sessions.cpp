@@ -184,6 +184,10 @@ std::vector<Seed> record_seeds() {
           .notice(unpermitted, nth(1))
           .notice(withdraw, nth(1))
           .then(Move::offer, 50, 0, nth(1), 1, 0, Call::next)};
+  // Just beyond each range, which mutation is slow to find.
+  seeds.push_back(Scene().notice(get, nth(1), all - 8, 9));
+  seeds.push_back(Scene().notice(put, nth(2), all - 8, 9).piece(Lane::control, 9).then(Call::serve));
+  seeds.push_back(Scene().notice(fetch_add, nth(3), all, 8, 1));
   for (const Call call : {Call::receive, Call::receive_buffer, Call::start_receive, Call::receive_some}) {
     seeds.push_back(Scene()
                         .then(Move::offer, 50, 0, nth(1), 1, 0, call, 50)
