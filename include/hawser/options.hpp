@@ -15,6 +15,9 @@ namespace hawser {
 struct Options {
   using Duration = std::chrono::nanoseconds;
 
+  /// Sets one of those below from text, written as for its variable: `set("window", "1 MiB")`.
+  Result<void> set(std::string_view name, std::string_view text);
+
   /// The transports that may be chosen. HAWSER_TRANSPORT; all.
   std::optional<Transports> transports;
   /// Bytes that this end holds unread, 4 KiB to 1 GiB. HAWSER_WINDOW; 256 KiB, which TCP raises to as much

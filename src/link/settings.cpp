@@ -1,9 +1,11 @@
 #include "link/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <vector>
 
 #include <hawser/text.hpp>
 
@@ -39,71 +41,92 @@ constexpr auto between(std::uint64_t least, std::uint64_t most) {
 
 constexpr auto anything = [](const auto&) { return true; };
 
-/// Takes each setting from its option or else its variable, and keeps the first complaint.
-class Chooser {
- public:
-  template <class Setting, class Given, class Parse, class Valid = decltype(anything)>
-  void choose(Setting& setting, const std::optional<Given>& given, std::string_view name,
-              const char* variable, Parse parse, Valid valid = anything, std::string_view rule = {}) {
-    const auto take = [&](const auto& value, const std::string& source) {
-      if (!valid(value)) return complain({Errc::invalid_argument, fmt::format("{} must {}", source, rule)});
-      setting = static_cast<Given>(value);
-    };
-    if (given) return take(*given, fmt::format("the option {}", name));
-    const char* text = std::getenv(variable);
-    if (text == nullptr || os::trimmed(text).empty()) return;
+/// How one option is named, read from text and checked.
+template <class Setting, class Given, class Parse, class Valid = decltype(anything)>
+struct Rule {
+  Result<void> check(const auto& value, std::string_view source) const {
+    if (valid(value)) return {};
+    return Error(Errc::invalid_argument, fmt::format("{} must {}", source, demand));
+  }
+
+  Result<Given> read(std::string_view text, std::string_view source) const {
     const auto parsed = parse(text);
-    if (!parsed) return complain(parsed.error().within(variable));
-    take(*parsed, variable);
+    if (!parsed) return parsed.error().within(source);
+    HAWSER_TRY(check(*parsed, source));
+    return static_cast<Given>(*parsed);
   }
 
-  const Result<void>& outcome() const { return outcome_; }
-
- private:
-  void complain(const Error& error) {
-    if (outcome_) outcome_ = error;
-  }
-
-  Result<void> outcome_;
+  Setting Settings::*setting;
+  std::optional<Given> Options::*option;
+  std::string_view name;
+  const char* variable;
+  Parse parse;
+  Valid valid;
+  std::string_view demand;
 };
+
+template <class Setting, class Given, class Parse, class Valid = decltype(anything)>
+auto rule(Setting Settings::*setting, std::optional<Given> Options::*option, std::string_view name,
+          const char* variable, Parse parse, Valid valid = anything, std::string_view demand = {}) {
+  return Rule<Setting, Given, Parse, Valid>{setting, option, name, variable, parse, valid, demand};
+}
+
+/// Stops at the first error.
+Result<void> for_each_rule(auto visit) {
+  const auto not_negative = [](Duration time) { return time >= 0s; };
+  Result<void> outcome;
+  const auto each = [&](const auto&... rules) { static_cast<void>((... && (outcome = visit(rules)))); };
+  each(rule(
+           &Settings::transports, &Options::transports, "transports", "HAWSER_TRANSPORT", Transports::parse,
+           [](Transports set) { return set != Transports(); }, "name at least one transport"),
+       rule(&Settings::window, &Options::window, "window", "HAWSER_WINDOW", parse_size,
+            between(min_window, max_window), "be from 4 KiB to 1 GiB"),
+       rule(&Settings::queue_depth, &Options::queue_depth, "queue_depth", "HAWSER_QUEUE_DEPTH", parse_count,
+            between(8, 16384), "be from 8 to 16384"),
+       rule(&Settings::max_message, &Options::max_message, "max_message", "HAWSER_MAX_MESSAGE", parse_size,
+            between(1, UINT64_MAX), "be at least 1"),
+       rule(
+           &Settings::connect_timeout, &Options::connect_timeout, "connect_timeout", "HAWSER_CONNECT_TIMEOUT",
+           parse_duration, [](Duration time) { return time > 0s; }, "be more than 0"),
+       rule(
+           &Settings::keepalive, &Options::keepalive, "keepalive", "HAWSER_KEEPALIVE", parse_duration,
+           [](Duration time) { return time == 0s || time >= 1s; }, "be 1 s or more, or 0 for never"),
+       rule(&Settings::linger, &Options::linger, "linger", "HAWSER_LINGER", parse_duration, not_negative,
+            "not be negative"),
+       rule(&Settings::spin, &Options::spin, "spin", "HAWSER_SPIN", parse_duration, not_negative,
+            "not be negative"),
+       rule(&Settings::source_ip, &Options::source_address, "source_address", "HAWSER_SOURCE_ADDRESS",
+            parse_text),
+       rule(&Settings::device, &Options::device, "device", "HAWSER_DEVICE", parse_text),
+       rule(&Settings::remote_device, &Options::remote_device, "remote_device", "HAWSER_REMOTE_DEVICE",
+            parse_text),
+       rule(&Settings::type_of_service, &Options::type_of_service, "type_of_service", "HAWSER_TOS",
+            parse_count, between(0, 255), "be from 0 to 255"),
+       rule(&Settings::backlog, &Options::backlog, "backlog", "HAWSER_BACKLOG", parse_count,
+            between(1, 1 << 20), "be from 1 to 1048576"),
+       rule(&Settings::reuse_port, &Options::reuse_port, "reuse_port", "HAWSER_REUSE_PORT", parse_yes_or_no),
+       rule(&Settings::rdma_cm, &Options::rdma_cm, "rdma_cm", "HAWSER_RDMA_CM", parse_yes_or_no),
+       rule(&Settings::must_pin, &Options::must_pin, "must_pin", "HAWSER_MUST_PIN", parse_yes_or_no));
+  return outcome;
+}
+
+std::string called(std::string_view name) { return fmt::format("the option {}", name); }
 
 }  // namespace
 
 Result<Settings> Settings::resolve(const Options& options) {
-  const auto not_negative = [](Duration time) { return time >= 0s; };
   Settings made;
-  std::string source;
-  Chooser each;
-  each.choose(
-      made.transports, options.transports, "transports", "HAWSER_TRANSPORT", Transports::parse,
-      [](Transports set) { return set != Transports(); }, "name at least one transport");
-  each.choose(made.window, options.window, "window", "HAWSER_WINDOW", parse_size,
-              between(min_window, max_window), "be from 4 KiB to 1 GiB");
-  each.choose(made.queue_depth, options.queue_depth, "queue_depth", "HAWSER_QUEUE_DEPTH", parse_count,
-              between(8, 16384), "be from 8 to 16384");
-  each.choose(made.max_message, options.max_message, "max_message", "HAWSER_MAX_MESSAGE", parse_size,
-              between(1, UINT64_MAX), "be at least 1");
-  each.choose(
-      made.connect_timeout, options.connect_timeout, "connect_timeout", "HAWSER_CONNECT_TIMEOUT",
-      parse_duration, [](Duration time) { return time > 0s; }, "be more than 0");
-  each.choose(
-      made.keepalive, options.keepalive, "keepalive", "HAWSER_KEEPALIVE", parse_duration,
-      [](Duration time) { return time == 0s || time >= 1s; }, "be 1 s or more, or 0 for never");
-  each.choose(made.linger, options.linger, "linger", "HAWSER_LINGER", parse_duration, not_negative,
-              "not be negative");
-  each.choose(made.spin, options.spin, "spin", "HAWSER_SPIN", parse_duration, not_negative,
-              "not be negative");
-  each.choose(source, options.source_address, "source_address", "HAWSER_SOURCE_ADDRESS", parse_text);
-  each.choose(made.device, options.device, "device", "HAWSER_DEVICE", parse_text);
-  each.choose(made.remote_device, options.remote_device, "remote_device", "HAWSER_REMOTE_DEVICE", parse_text);
-  each.choose(made.type_of_service, options.type_of_service, "type_of_service", "HAWSER_TOS", parse_count,
-              between(0, 255), "be from 0 to 255");
-  each.choose(made.backlog, options.backlog, "backlog", "HAWSER_BACKLOG", parse_count, between(1, 1 << 20),
-              "be from 1 to 1048576");
-  each.choose(made.reuse_port, options.reuse_port, "reuse_port", "HAWSER_REUSE_PORT", parse_yes_or_no);
-  each.choose(made.rdma_cm, options.rdma_cm, "rdma_cm", "HAWSER_RDMA_CM", parse_yes_or_no);
-  each.choose(made.must_pin, options.must_pin, "must_pin", "HAWSER_MUST_PIN", parse_yes_or_no);
-  HAWSER_TRY(each.outcome());
+  const auto choose = [&](const auto& each) -> Result<void> {
+    if (const auto& given = options.*each.option) {
+      HAWSER_TRY(each.check(*given, called(each.name)));
+      made.*each.setting = *given;
+    } else if (const char* text = std::getenv(each.variable); text != nullptr && !os::trimmed(text).empty()) {
+      HAWSER_LET(value, each.read(text, each.variable));
+      made.*each.setting = value;
+    }
+    return {};
+  };
+  HAWSER_TRY(for_each_rule(choose));
   if (options.domain) made.domain = options.domain->identity();
 
   // So that adding any of them to the clock cannot overflow.
@@ -112,8 +135,8 @@ Result<Settings> Settings::resolve(const Options& options) {
   }
   made.device = std::string(os::trimmed(made.device));
   made.remote_device = std::string(os::trimmed(made.remote_device));
-  if (!os::trimmed(source).empty()) {
-    auto address = Address::from_ip(os::trimmed(source));
+  if (!os::trimmed(made.source_ip).empty()) {
+    auto address = Address::from_ip(os::trimmed(made.source_ip));
     if (!address) return address.error().within("the source address");
     made.source_address = *address;
   }
@@ -121,3 +144,23 @@ Result<Settings> Settings::resolve(const Options& options) {
 }
 
 }  // namespace hawser::link
+
+namespace hawser {
+
+Result<void> Options::set(std::string_view name, std::string_view text) {
+  std::vector<std::string_view> names;
+  const std::string wanted = os::folded(name);
+  const auto set_if_wanted = [&](const auto& each) -> Result<void> {
+    names.push_back(each.name);
+    if (each.name != wanted) return {};
+    HAWSER_LET(value, each.read(text, link::called(each.name)));
+    this->*each.option = value;
+    return {};
+  };
+  HAWSER_TRY(link::for_each_rule(set_if_wanted));
+  if (std::ranges::count(names, wanted) != 0) return {};
+  return Error(Errc::invalid_argument, fmt::format("there is no option \"{}\"; there are {}", printable(name),
+                                                   fmt::join(names, ", ")));
+}
+
+}  // namespace hawser
