@@ -6,7 +6,7 @@
 namespace hawser {
 
 /// How long a call may wait: a duration (`1s`, counted anew by each call that is given it), a point in
-/// time, `forever`, or `no_wait`, which makes the call non-blocking.
+/// time, `forever`, or `no_wait` or `briefly`, which make the call non-blocking.
 class Deadline {
  public:
   using Clock = std::chrono::steady_clock;
@@ -23,14 +23,16 @@ class Deadline {
 
   /// A point `timeout` from now, for several calls to share.
   static Deadline after(Deadline timeout) noexcept { return timeout.waits() ? timeout.expiry() : timeout; }
-  static constexpr Deadline non_blocking() noexcept {
+  static constexpr Deadline non_blocking(bool polling = false) noexcept {
     Deadline deadline;
-    deadline.kind_ = Kind::no_wait;
+    deadline.kind_ = polling ? Kind::briefly : Kind::no_wait;
     return deadline;
   }
 
+  /// False for `no_wait` and `briefly`.
+  constexpr bool waits() const noexcept { return kind_ < Kind::briefly; }
   /// False for `no_wait`.
-  constexpr bool waits() const noexcept { return kind_ != Kind::no_wait; }
+  constexpr bool polls() const noexcept { return kind_ != Kind::no_wait; }
 
   /// When a wait that starts now must end. Only a duration reads the clock.
   Clock::time_point expiry() const noexcept {
@@ -39,7 +41,7 @@ class Deadline {
   }
 
  private:
-  enum class Kind : std::uint8_t { forever, timeout, point, no_wait };
+  enum class Kind : std::uint8_t { forever, timeout, point, briefly, no_wait };
   static constexpr std::chrono::hours as_good_as_forever{24 * 365 * 100};
 
   Clock::duration time_{};
@@ -49,5 +51,8 @@ class Deadline {
 inline constexpr Deadline forever{};
 /// The call answers `Errc::would_block` where it would have waited.
 inline constexpr Deadline no_wait = Deadline::non_blocking();
+/// The same, but a call on a connection first polls for as long as a blocking one would. It suits a thread
+/// that has nothing else to do, yet must sleep in another's event loop.
+inline constexpr Deadline briefly = Deadline::non_blocking(true);
 
 }  // namespace hawser

@@ -106,7 +106,7 @@ Result<void> Receiver::discard(Deadline deadline) {
 
 Result<std::size_t> Receiver::read_after(Quick quick, Bytes buffer, Deadline deadline) {
   // On TCP a second look would be a second system call.
-  if (quick == Quick::empty && !deadline.waits() && !bell.exposed()) return Error::would_block();
+  if (quick == Quick::empty && !deadline.polls() && !bell.exposed()) return Error::would_block();
   return read(std::span(&buffer, 1), deadline);
 }
 

@@ -86,7 +86,7 @@ class alignas(64) Receiver final : public Side {
   [[gnu::always_inline]] Quick await_small(Bytes buffer, std::size_t& size, Deadline deadline) {
     for (unsigned polls = 0;; ++polls) {
       const Quick quick = take_small(buffer, size);
-      if (quick == Quick::empty && deadline.waits() && polls < 32 && waiter_.spin()) continue;
+      if (quick == Quick::empty && deadline.polls() && polls < 32 && waiter_.spin()) continue;
       if (quick == Quick::taken && polls > 0) waiter_.finish();
       return quick;
     }

@@ -25,7 +25,7 @@ class Side : public Waitable {
   /// Repeats `step`, which returns `Result<Step>`, until it is done or fails or the deadline passes.
   template <class Function>
   Result<void> run(Deadline deadline, Function step) {
-    return deadline.waits() ? run_until(deadline, step) : run_while_possible(step);
+    return deadline.waits() ? run_until(deadline, step) : run_while_possible(deadline.polls(), step);
   }
 
  protected:
@@ -46,15 +46,19 @@ class Side : public Waitable {
  private:
   using Clock = Deadline::Clock;
 
-  Result<void> run_while_possible(auto& step) {
+  Result<void> run_while_possible(bool polls, auto& step) {
     std::size_t steps_left = most_steps_;
     for (bool armed = false;;) {
       const Result<Step> outcome = step();
       if (!outcome || *outcome == Step::done) return conclude(outcome);
       if (*outcome == Step::advanced) {
         if (--steps_left == 0) return conclude(Error::would_block());
+        waiter_.finish();
         armed = false;
+      } else if (polls && waiter_.spin()) {
+        continue;
       } else if (armed || !bell.exposed()) {
+        waiter_.finish();
         // The direction may now be waiting for something else than when its Poller last looked.
         if (bell.observer_armed()) bell.ring(Bell::observer);
         return Error::would_block();

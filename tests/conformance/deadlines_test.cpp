@@ -68,6 +68,19 @@ TEST(Deadlines, OneThatHasPassedStillTakesWhatIsThere) {
   require_equal(must(pair.server.receive(scratch, Clock::now() - 1h)), 5);
 }
 
+TEST(Deadlines, BrieflyPollsForTheSpinAndThenWouldBlock) {
+  Pair pair({.spin = 300ms}, {.spin = 300ms});
+  std::array<std::byte, 8> room{};
+  const int descriptor = must(pair.server.descriptor(Direction::receive));
+  const Stopwatch watch;
+  must_fail(pair.server.read(room, briefly), Errc::would_block);
+  watch.require_between(300ms, 2s);
+
+  must(pair.client.write("late"));
+  require(readable(descriptor, 10s), "the descriptor shows what came after would_block");
+  require_equal(must(pair.server.read(room, briefly)), 4);
+}
+
 TEST(Deadlines, CutALongSpinShort) {
   Pair pair({.spin = 1h});
   const Stopwatch watch;
