@@ -22,7 +22,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
                     $<$<BOOL:${HAWSER_WERROR}>:-Werror>
                     # GCC 12 warns wrongly about std::string and std::variant when it optimises.
-                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-subobject-linkage>")
+                    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-subobject-linkage>")
 if(HAWSER_SANITIZE)
   add_compile_options(-fsanitize=${HAWSER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
@@ -54,6 +54,8 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(hawser ${library_sources})
 add_library(hawser::hawser ALIAS hawser)
 hawser_compile_by_folder(hawser)
+# With the methods that they call, which can then be inlined.
+set_source_files_properties(src/c/messages.cpp PROPERTIES UNITY_GROUP connection)
 target_compile_features(hawser PUBLIC cxx_std_20)
 target_compile_options(hawser PRIVATE -fno-semantic-interposition)
 target_compile_definitions(hawser PRIVATE HAWSER_VERSION="${PROJECT_VERSION}")

@@ -77,6 +77,9 @@ endforeach()
 
 add_custom_target(native-tests DEPENDS fault-tests peers-tests unit-tests tcp-tests simulated-tests
                                        conformance conformance-simulated)
+enable_language(C)
+add_subdirectory(c)
+
 # It has one real thread, so ThreadSanitizer has nothing to see.
 if(NOT HAWSER_SANITIZE STREQUAL thread)
   add_subdirectory(simulated/seeded)
@@ -97,7 +100,8 @@ hawser_test_program(verbs-tests verbs GTest::gtest_main)
 hawser_test_program(rdma-tests rdma GTest::gtest_main ${CMAKE_DL_LIBS})
 foreach(device rxe siw)
   add_test(NAME link-${device}-guest COMMAND ${PROJECT_SOURCE_DIR}/tools/rdma-guests ${device}
-                                             "'$<TARGET_FILE:verbs-tests>' && '$<TARGET_FILE:rdma-tests>'")
+                                             "'$<TARGET_FILE:verbs-tests>' && '$<TARGET_FILE:rdma-tests>' && \
+                                              HAWSER_TEST_TRANSPORT=rdma '$<TARGET_FILE:c-tests>'")
   set(in_guests ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:conformance> ${device})
   add_test(NAME conformance-${device}-guest COMMAND ${in_guests} 1)
   add_test(NAME conformance-${device}-two-guests COMMAND ${in_guests} 2)

@@ -1,0 +1,10 @@
+add_executable(c-tests main.c connections.c memory.c)
+set_target_properties(c-tests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_definitions(c-tests PRIVATE _POSIX_C_SOURCE=200809L)
+target_compile_options(c-tests PRIVATE -pedantic-errors)
+target_link_libraries(c-tests PRIVATE hawser)
+add_dependencies(native-tests c-tests)
+
+foreach(transport shm tcp)
+  add_test(NAME c-${transport} COMMAND ${CMAKE_COMMAND} -E env HAWSER_TEST_TRANSPORT=${transport} $<TARGET_FILE:c-tests>)
+endforeach()
