@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 Figures = dict[str, float]
 SECONDS = 0.25
@@ -69,11 +70,13 @@ def wait_for_listener(port: int) -> None:
 
 
 @contextmanager
-def serving(*command: object) -> Iterator[None]:
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(pinned(True) + words(*command), stdout=quiet) as server:
+def serving(*command: object) -> Iterator[IO[bytes]]:
+    """Yields the server's output. Its complaints when its client leaves are of no interest."""
+    pinned_command = pinned(True) + words(*command)
+    with subprocess.Popen(pinned_command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            yield
+            assert server.stdout
+            yield server.stdout
         finally:
             server.kill()
 
@@ -110,9 +113,13 @@ class Programs:
             between_marks = trace.read().split("getppid()")[1]
         return {"messages": messages, "system_calls": between_marks.count("\n") - 1}
 
-    def plain_socket(self, test: str, size: int, waiting: str) -> Figures:
-        program = self.build / "bench-plain-socket"
-        return dict(json.loads(output(program, test, size, self.seconds, waiting)))
+    def pair(self, program: str, carrier: str, pattern: str, size: int) -> Figures:
+        """A server, which prints a line once it listens, and its driver, which prints JSON."""
+        path = self.build / f"bench-{program}"
+        job = f"{self.host}:{free_port()}", carrier, pattern, size, self.seconds
+        with serving(path, "serve", *job) as printed:
+            printed.readline()
+            return dict(json.loads(output(*pinned(False), path, "drive", *job)))
 
     def bare_copy(self, size: int) -> Figures:
         program = self.build / "bench-bare-copy"

@@ -77,8 +77,8 @@ def shared_memory(run: Programs) -> list[Row]:
 def tcp(run: Programs) -> list[Row]:
     def sockets(test: str, size: int) -> dict[str, Measure]:
         return {
-            "blocking socket": partial(run.plain_socket, test, size, "sleep"),
-            "spinning socket": partial(run.plain_socket, test, size, "spin"),
+            "blocking socket": partial(run.pair, "patterns", "socket", test, size),
+            "spinning socket": partial(run.pair, "patterns", "spinning-socket", test, size),
         }
 
     row = partial(perf_row, run, "tcp")
@@ -106,7 +106,7 @@ def bulk(run: Programs) -> list[Row]:
     shm = partial(perf_row, run, "shm")
     messages = "tag_bw", "ucp_am_bw"
     device: dict[str, Measure] = {"ib_write_bw": partial(run.ib_write_bw, MIB)}
-    socket: dict[str, Measure] = {"blocking socket": partial(run.plain_socket, "bw", MIB, "sleep")}
+    socket: dict[str, Measure] = {"blocking socket": partial(run.pair, "patterns", "socket", "bw", MIB)}
     rows = [
         shm("bulk_bw", MIB, ucx(run, MIB, *messages), at_least=3),
         shm("bulk_bw", 64 * MIB, ucx(run, 64 * MIB, *messages), at_least=2),
@@ -192,6 +192,24 @@ def crowds(run: Programs) -> list[Row]:
     return rows
 
 
+def interfaces(run: Programs) -> list[Row]:
+    def row(name: str, program: str, ours: str, peer: str, pattern: str, size: int, **target: float) -> Row:
+        figure = LATENCY if pattern == "lat" else RATE if size <= 64 else BANDWIDTH
+        peers: dict[str, Measure] = {
+            "C++" if name == "c" else "TCP": partial(run.pair, program, peer, pattern, size)
+        }
+        return Row(
+            f"{name}-{ours.removeprefix('c-')}-{pattern}-{label(size)}",
+            figure,
+            partial(run.pair, program, ours, pattern, size),
+            peers,
+            **target,
+        )
+
+    c = partial(row, "c", "patterns", "c-shm", "shm")
+    return [c("lat", 8, at_most=1.05), c("bw", 64, at_least=0.95), c("bw", MIB, at_least=0.95)]
+
+
 def all_rows(run: Programs) -> list[Row]:
-    groups = shared_memory, tcp, rdma, bulk, qperf, costs, crowds
+    groups = shared_memory, tcp, rdma, bulk, qperf, costs, crowds, interfaces
     return [row for group in groups for row in group(run)]
