@@ -72,6 +72,7 @@ class Story {
  private:
   void build_machine() {
     kind_ = pick(random_, {Kind::infiniband, Kind::roce, Kind::iwarp});
+    if (fault_ == Fault::failed_call) doom_a_call();
     for (const char* device : {"sim0", "sim1"}) {
       simulated::set_model(device, {.kind = kind_,
                                     .max_inline = pick(random_, {0U, 48U, 188U, 512U}),
@@ -86,12 +87,20 @@ class Story {
     simulated::set_pace(static_cast<std::uint32_t>(random_.next()));
     machine::set_socket_buffer(pick(random_, {4 << 10, 32 << 10, 200 << 10}));
     if (fault_ == Fault::stale_rejects) simulated::reject_as_stale(1 + random_.below(3));
-    if (fault_ != Fault::failed_call) return;
+  }
+
+  void doom_a_call() {
     doomed_ = random_.below(simulated::fallible_calls.size());
     const std::string_view call = simulated::fallible_calls[doomed_];
+    if (call.starts_with("rdma_"))
+      kind_ = call == "rdma_establish" || one_in(random_, 2) ? Kind::roce : Kind::iwarp;
+    if (call == "ibv_query_pkey") kind_ = Kind::infiniband;
     const bool frequent =
-        call.starts_with("ibv_po") || call.find("_cq") != std::string_view::npos || call == "ibv_reg_mr";
-    simulated::doom_call(call, random_.size(frequent && call != "ibv_create_cq" ? 200 : 6));
+        call.starts_with("ibv_po") || call.starts_with("ibv_re") || call == "ibv_get_cq_event";
+    simulated::doom_call(call, random_.size(frequent ? 200 : 6));
+    if (call == "ibv_get_async_event")
+      machine::spawn("a port event",
+                     [] { machine::sleep(1ms), simulated::raise_event("sim0", IBV_EVENT_GID_CHANGE); });
   }
 
   Options options() {
