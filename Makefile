@@ -33,7 +33,7 @@ fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 all:
 	@tools/install-packages build
 	@$(configure) $(BUILD) >/dev/null
-	@$(call compile,$(BUILD)) hawser-cli
+	@$(call compile,$(BUILD)) installable
 
 erlang:
 	@tools/install-packages build erlang

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.20)
 project(rdma_dist LANGUAGES CXX)
 option(RDMA_DIST_DRIVER_ONLY "Build only the driver, into priv/ of the source folder" OFF)
 
-if(NOT TARGET hawser::hawser)
+if(NOT TARGET hawser::static)
   find_package(hawser QUIET)
   if(NOT hawser_FOUND)
     message(FATAL_ERROR "rdma_dist needs Hawser. Run `make install` in its checkout; if you give that a "
@@ -33,7 +33,7 @@ endif()
 file(GLOB driver_sources CONFIGURE_DEPENDS c_src/*.cpp)
 add_library(rdma_drv MODULE ${driver_sources})
 target_include_directories(rdma_drv SYSTEM PRIVATE ${otp_root}/usr/include)
-target_link_libraries(rdma_drv PRIVATE hawser::hawser ${otp_root}/usr/lib/libei.a)
+target_link_libraries(rdma_drv PRIVATE hawser::static ${otp_root}/usr/lib/libei.a)
 # What is linked in stays private, so that it cannot clash with another driver's or NIF's copy.
 target_link_options(rdma_drv PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(rdma_drv PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${application}/priv UNITY_BUILD ON
