@@ -9,6 +9,7 @@
 #   make bench     compares with other libraries; ROWS=... picks rows
 #   make erlang    builds the Erlang application into build/rdma_dist
 #   make install   installs under PREFIX
+#   make package   builds the .deb files and a tarball into build/packages
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
@@ -27,7 +28,7 @@ sanitizers_thread = thread
 # GCC 12's sanitizers fail at random on kernels that spread addresses widely.
 fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: all erlang demo test test-plain test-address test-thread test-programs soak fuzz lint bench install clean
+.PHONY: all erlang demo test test-plain test-address test-thread test-programs soak fuzz lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -82,6 +83,10 @@ bench: all erlang
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: all
+	@tools/install-packages package
+	cpack --config $(BUILD)/CPackConfig.cmake
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread $(BUILD)-fuzz

@@ -20,7 +20,7 @@ endfunction()
 hawser_write_pc(hawser-uninstalled.pc ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} include "${pc_static}")
 
 # The rules for one layout. Each of the last three is a list of options for install(), such as a COMPONENT.
-function(hawser_install layout libdir library development command)
+function(hawser_install layout libdir zsh_folder library development command)
   set(generated ${PROJECT_BINARY_DIR}/layouts/${layout})
 
   install(TARGETS hawser-shared EXPORT ${layout} LIBRARY DESTINATION ${libdir} ${library} NAMELINK_SKIP
@@ -46,7 +46,14 @@ function(hawser_install layout libdir library development command)
           ${development})
 
   install(TARGETS hawser-cli RUNTIME ${command})
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/man/ TYPE MAN ${command})
+  set(shells cli/manual/shells)
+  set(data ${CMAKE_INSTALL_DATADIR})
+  install(FILES ${shells}/hawser.bash DESTINATION ${data}/bash-completion/completions RENAME hawser ${command})
+  install(FILES ${shells}/hawser.zsh DESTINATION ${data}/zsh/${zsh_folder} RENAME _hawser ${command})
+  install(FILES ${shells}/hawser.fish DESTINATION ${data}/fish/vendor_completions.d ${command})
 endfunction()
 
-hawser_install(plain ${CMAKE_INSTALL_LIBDIR} "" "" "")
+hawser_install(plain ${CMAKE_INSTALL_LIBDIR} site-functions "" "" "")
 install(FILES LICENSE TYPE DOC)
+include(cmake/package.cmake)

@@ -3,7 +3,8 @@
 add_library(hawser STATIC $<TARGET_OBJECTS:hawser-objects>)
 add_library(hawser-shared SHARED $<TARGET_OBJECTS:hawser-objects>)
 foreach(library hawser hawser-shared)
-  target_compile_features(${library} INTERFACE cxx_std_20)
+  # CMake refuses a C++ feature in a folder that has no C++ compiler.
+  target_compile_features(${library} INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PUBLIC PkgConfig::HAWSER_RDMA Threads::Threads PRIVATE fmt::fmt)
 endforeach()

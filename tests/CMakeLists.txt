@@ -124,3 +124,5 @@ foreach(file ${cli_tests})
   add_test(NAME cli-${module} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli
            COMMAND ${CMAKE_COMMAND} -E env HAWSER=$<TARGET_FILE:hawser-cli> python3 -B -m unittest ${module})
 endforeach()
+
+add_subdirectory(package)

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include <cstdlib>
+#include <optional>
 
 #include <hawser/connect.hpp>
 #include <hawser/listener.hpp>
@@ -15,7 +16,7 @@
 namespace hawser::cli::cat {
 namespace {
 
-constexpr std::string_view help = R"(Usage: hawser cat [OPTIONS] HOST:PORT
+constexpr std::string_view help_text = R"(Usage: hawser cat [OPTIONS] HOST:PORT
        hawser cat [OPTIONS] -l [HOST:]PORT
 
 Joins standard input and output to a connection, both directions at once. The end of standard input ends
@@ -38,12 +39,11 @@ Examples:
 struct Request {
   std::string address;
   bool listen = false;
-  bool help = false;
   Options options;
   RelayOptions relay{.announce = can_show_status(), .progress = can_show_status()};
 };
 
-Request parse(Arguments words) {
+std::optional<Request> parse(Arguments words) {
   constexpr int transport = 0x100;
   constexpr option known[] = {{"listen", no_argument, nullptr, 'l'},
                               {"no-input", no_argument, nullptr, 'd'},
@@ -72,12 +72,11 @@ Request parse(Arguments words) {
         request.relay.announce = request.relay.progress = false;
         break;
       case 'h':
-        return {.help = true};
+        return std::nullopt;
       case ':':
         fail(Errc::invalid_argument, "{} needs a value", printable(words[optind - 1]));
       default:
-        fail(Errc::invalid_argument, "{} is not an option",
-             printable(optopt != 0 ? std::string{'-', static_cast<char>(optopt)} : words[optind - 1]));
+        reject_option(optopt != 0 ? std::string{'-', static_cast<char>(optopt)} : words[optind - 1]);
     }
   }
   const Arguments rest = words.subspan(optind);
@@ -105,20 +104,7 @@ Connection open_connection(Request request) {
   return listener.accept().value();
 }
 
-}  // namespace
-
-int command(Arguments words) {
-  Request request;
-  try {
-    request = parse(words);
-  } catch (const Exception& failure) {
-    note(fmt::format("hawser cat: {}; try: hawser cat --help", failure.what()));
-    return usage_status;
-  }
-  if (request.help) {
-    print(help);
-    return 0;
-  }
+int run(const Request& request) {
   try {
     relay(open_connection(request), request.relay);
     return 0;
@@ -128,5 +114,11 @@ int command(Arguments words) {
     std::_Exit(1);
   }
 }
+
+}  // namespace
+
+int command(Arguments words) { return parse_and_run(words, help_text, parse, run); }
+
+std::string help() { return std::string(help_text); }
 
 }  // namespace hawser::cli::cat

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <optional>
+
 #include <hawser/text.hpp>
 
 #include "common/print.hpp"
@@ -14,15 +16,18 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::string_view help = R"(Usage: hawser devices [--json]
+constexpr std::string_view help_text = R"(Usage: hawser devices [--json]
 
-Lists each port of each RDMA device, with its state, addresses and limits.
+Lists each port of each RDMA device, with its state, addresses and limits. hawser doctor says whether
+they work.
 
 Options:
       --json  one JSON object a line
   -h, --help  show this text
 
-hawser doctor says whether they work.
+Examples:
+  hawser devices                                for people
+  hawser devices --json | jq -r '.addresses[]'  the IP addresses at which RDMA can reach this host
 )";
 
 std::string guid_of(const verbs::Device& device) {
@@ -112,18 +117,22 @@ std::string as_text(const verbs::Device& device, const verbs::Port& port) {
   return text;
 }
 
-}  // namespace
-
-int command(Arguments words) {
+struct Request {
   bool json = false;
+};
+
+std::optional<Request> parse(Arguments words) {
+  Request request;
   for (const std::string_view word : words.subspan(1)) {
-    if (word == "-h" || word == "--help") return print(help), 0;
-    if (word != "--json") {
-      note(fmt::format("hawser devices: {} is not an option; try: hawser devices --help", printable(word)));
-      return usage_status;
-    }
-    json = true;
+    if (word == "-h" || word == "--help") return std::nullopt;
+    if (word != "--json") reject_option(word);
+    request.json = true;
   }
+  return request;
+}
+
+int run(const Request& request) {
+  const bool json = request.json;
   const std::vector<Adapter> adapters = take_inventory();
   if (adapters.empty()) note("This host has no RDMA device; hawser doctor says what to try.");
   std::vector<std::string> entries;
@@ -139,5 +148,11 @@ int command(Arguments words) {
   print(fmt::format("{}", fmt::join(entries, json ? "" : "\n")));
   return 0;
 }
+
+}  // namespace
+
+int command(Arguments words) { return parse_and_run(words, help_text, parse, run); }
+
+std::string help() { return std::string(help_text); }
 
 }  // namespace hawser::cli::devices

@@ -5,5 +5,6 @@
 namespace hawser::cli::devices {
 
 int command(Arguments words);
+std::string help();
 
 }  // namespace hawser::cli::devices

@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <optional>
 
-#include <hawser/text.hpp>
-
 #include "common/failure.hpp"
-#include "common/print.hpp"
 #include "doctor/checks.hpp"
 #include "perf/job.hpp"
 
 namespace hawser::cli::doctor {
 namespace {
 
-constexpr std::string_view help = R"(Usage: hawser doctor [--json] [HOST[:PORT]]
+constexpr std::string_view help_text = R"(Usage: hawser doctor [--json] [HOST[:PORT]]
 
 Says whether RDMA works on this host, one line a check, and what to fix. Given a host that runs hawser perf,
 it also checks the way there. Exits with 0 if RDMA works, even with warnings, and 1 if a check failed.
@@ -21,10 +18,14 @@ it also checks the way there. Exits with 0 if RDMA works, even with warnings, an
 Options:
       --json  one JSON object a line
   -h, --help  show this text
+
+Examples:
+  hawser doctor          check this host
+  hawser perf            on node7: the server that the next one needs
+  hawser doctor node7    elsewhere: check this host, and the way to node7
 )";
 
 struct Request {
-  bool help = false;
   bool json = false;
   std::optional<Endpoint> server;
 };
@@ -38,14 +39,14 @@ Endpoint parse_server(std::string_view text) {
       .value();
 }
 
-Request parse(Arguments words) {
+std::optional<Request> parse(Arguments words) {
   Request request;
   for (const std::string_view word : words.subspan(1)) {
-    if (word == "-h" || word == "--help") return {.help = true};
+    if (word == "-h" || word == "--help") return std::nullopt;
     if (word == "--json") {
       request.json = true;
     } else if (word.starts_with('-')) {
-      fail(Errc::invalid_argument, "{} is not an option", printable(word));
+      reject_option(word);
     } else if (request.server || word.empty()) {
       fail(Errc::invalid_argument, "give at most one server, as HOST or HOST:PORT");
     } else {
@@ -55,21 +56,17 @@ Request parse(Arguments words) {
   return request;
 }
 
-}  // namespace
-
-int command(Arguments words) {
-  Request request;
-  try {
-    request = parse(words);
-  } catch (const Exception& failure) {
-    note(fmt::format("hawser doctor: {}; try: hawser doctor --help", failure.what()));
-    return usage_status;
-  }
-  if (request.help) return print(help), 0;
+int run(const Request& request) {
   Chart chart(request.json);
   const bool rdma_works = examine_this_host(chart);
   if (request.server) examine_path(chart, *request.server, rdma_works);
   return chart.has_failure() ? 1 : 0;
 }
+
+}  // namespace
+
+int command(Arguments words) { return parse_and_run(words, help_text, parse, run); }
+
+std::string help() { return std::string(help_text); }
 
 }  // namespace hawser::cli::doctor

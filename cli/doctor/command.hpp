@@ -5,5 +5,6 @@
 namespace hawser::cli::doctor {
 
 int command(Arguments words);
+std::string help();
 
 }  // namespace hawser::cli::doctor

@@ -14,9 +14,10 @@ constexpr std::string_view synopsis = R"(Usage: {0} [SERVER OPTIONS]          ru
        {0} --self [OPTIONS] TEST...  run tests against a server of its own, on another core
        {0} --self                    compare the transports of this machine
 
-Measures latency, message rate and bandwidth. An option applies to the tests on its right.
+Measures latency, message rate and bandwidth.
+)";
 
-Most used:
+constexpr std::string_view most_used = R"(Most used (an option applies to the tests on its right):
   -m SIZE           message size, such as 64, 4K or 1M
   -t SECONDS        length of each test, such as 0.5 (default 2)
   --transport NAME  auto, shm, rdma or tcp, or each for all in turn
@@ -56,7 +57,7 @@ Running:
   -ar, --access_recv 0|1      the receiver reads each message
   -ca, --cpu_affinity N     * run on CPU N-1; 0 is any
   -ip, --ip_port PORT         the server's port for data (any free one)
-       --transport NAME       auto, shm, rdma, tcp, several joined by commas, or each
+       --transport NAME       auto, shm, rdma, tcp or each; or several, joined by commas
   -i,  --id DEVICE[:PORT]   * the RDMA device
   -sb, --sock_buf_size SIZE * send and receive buffers of a socket test
 
@@ -88,7 +89,11 @@ Output:
 Server:
        --bind HOST            listen on this address alone
        --allow_quit           obey quit from other hosts too
-  and -lp (0 picks a port and prints it), -lto, --transport, -D
+  The server also takes -lp (0 picks a port and prints it), -lto, --transport and -D.
+
+Help:
+  -h,  --help [TOPIC]         tests, options, examples or the name of a test
+  -V,  --version              show the version
 )";
 
 std::string list_tests() {
@@ -115,7 +120,9 @@ std::string describe(const Test& test) {
 }  // namespace
 
 std::string help(std::string_view topic, std::string_view program) {
-  if (topic == "main") return fmt::format(synopsis, program) + '\n' + fmt::format(examples, program);
+  if (topic == "main")
+    return fmt::format(synopsis, program) + '\n' + fmt::format(most_used, program) + '\n' +
+           fmt::format(examples, program);
   if (topic == "examples") return fmt::format(examples, program);
   if (topic == "options" || topic == "opts") return std::string(options);
   if (topic == "tests") return list_tests();
@@ -124,6 +131,12 @@ std::string help(std::string_view topic, std::string_view program) {
   if (const Test* test = find_test(topic)) return describe(*test);
   fail(Errc::invalid_argument, "cannot find help category {}; try: {} --help categories", printable(topic),
        program);
+}
+
+std::string whole_help() {
+  constexpr std::string_view program = "hawser perf";
+  return fmt::format("{}\n{}\n{}\n{}", fmt::format(synopsis, program), options, list_tests(),
+                     fmt::format(examples, program));
 }
 
 }  // namespace hawser::cli::perf

@@ -1,0 +1,18 @@
+#include "common/command.hpp"
+
+#include <hawser/text.hpp>
+
+#include "common/failure.hpp"
+
+namespace hawser::cli {
+
+void reject_option(std::string_view word) {
+  fail(Errc::invalid_argument, "{} is not an option", printable(word));
+}
+
+int report_misuse(std::string_view command, const Exception& failure) {
+  note(fmt::format("hawser {0}: {1}; try: hawser {0} --help", command, failure.what()));
+  return usage_status;
+}
+
+}  // namespace hawser::cli
