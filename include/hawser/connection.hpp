@@ -232,6 +232,8 @@ class Connection {
   /// The largest message that is sent all at once or not at all: a quarter of the peer's window, up to 32
   /// KiB.
   std::size_t max_in_place() const noexcept;
+  /// The option `spin` as it applies here, for a `Waiter` of your own.
+  std::chrono::nanoseconds spin() const noexcept;
   /// Safe from any thread, also after `close`.
   Statistics statistics() const noexcept;
 

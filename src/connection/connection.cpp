@@ -186,6 +186,10 @@ std::uint64_t Connection::peer_max_message() const noexcept {
 
 std::size_t Connection::max_in_place() const noexcept { return session_ ? session_->sender.max_whole() : 0; }
 
+std::chrono::nanoseconds Connection::spin() const noexcept {
+  return session_ ? session_->settings().spin : std::chrono::nanoseconds();
+}
+
 Statistics Connection::statistics() const noexcept {
   return core::is_ours(session_) ? session_->statistics() : Statistics();
 }
