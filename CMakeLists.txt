@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(hawser VERSION 0.1.0 DESCRIPTION "The speed of RDMA through something as simple as a socket" LANGUAGES CXX)
 
-option(HAWSER_TESTS "Build the tests, which need GoogleTest" OFF)
+option(HAWSER_TESTS "Build the tests, which need GoogleTest, Asio, Boost and OpenSSL" OFF)
 option(HAWSER_FUZZ "Build the fuzzer alone, which needs Clang and HAWSER_SANITIZE=address,undefined" OFF)
 option(HAWSER_ERLANG "Build the Erlang application, which needs Erlang/OTP" OFF)
 option(HAWSER_WERROR "Treat warnings as errors" OFF)

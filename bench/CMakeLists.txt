@@ -1,8 +1,10 @@
 # Built on request only: cmake --build build --target bench-programs
 add_custom_target(bench-programs)
-foreach(name bare_copy patterns costs crowd remote)
+foreach(name bare_copy patterns costs crowd remote asio)
   string(REPLACE _ - program bench-${name})
   add_executable(${program} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(${program} PRIVATE hawser)
   add_dependencies(bench-programs ${program})
 endforeach()
+# Asio 1.22 does not find coroutines under Clang by itself.
+target_compile_definitions(bench-asio PRIVATE ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)

@@ -207,7 +207,19 @@ def interfaces(run: Programs) -> list[Row]:
         )
 
     c = partial(row, "c", "patterns", "c-shm", "shm")
-    return [c("lat", 8, at_most=1.05), c("bw", 64, at_least=0.95), c("bw", MIB, at_least=0.95)]
+    asio = partial(row, "asio", "asio")
+    return [
+        c("lat", 8, at_most=1.05),
+        c("bw", 64, at_least=0.95),
+        c("bw", MIB, at_least=0.95),
+        asio("shm", "socket", "lat", 8, at_most=0.5),
+        asio("shm", "socket", "bw", 64, at_least=2),
+        asio("shm", "socket", "bw", 3000),
+        asio("shm", "socket", "bw", MIB, at_least=2),
+        asio("tcp", "socket", "lat", 8),
+        asio("tcp", "socket", "bw", 64),
+        asio("tcp", "socket", "bw", MIB),
+    ]
 
 
 def all_rows(run: Programs) -> list[Row]:

@@ -79,6 +79,7 @@ add_custom_target(native-tests DEPENDS fault-tests peers-tests unit-tests tcp-te
                                        conformance conformance-simulated)
 enable_language(C)
 add_subdirectory(c)
+add_subdirectory(asio)
 
 # It has one real thread, so ThreadSanitizer has nothing to see.
 if(NOT HAWSER_SANITIZE STREQUAL thread)
@@ -98,10 +99,12 @@ endforeach()
 
 hawser_test_program(verbs-tests verbs GTest::gtest_main)
 hawser_test_program(rdma-tests rdma GTest::gtest_main ${CMAKE_DL_LIBS})
+set(also_on_rxe "&& export HAWSER_TEST_TRANSPORT=rdma HAWSER_TEST_EMULATED=1 HAWSER_TEST_HOST=192.168.77.1 && \
+                 '$<TARGET_FILE:asio-tests>' && '$<TARGET_FILE:beast-tests>'")
 foreach(device rxe siw)
   add_test(NAME link-${device}-guest COMMAND ${PROJECT_SOURCE_DIR}/tools/rdma-guests ${device}
                                              "'$<TARGET_FILE:verbs-tests>' && '$<TARGET_FILE:rdma-tests>' && \
-                                              HAWSER_TEST_TRANSPORT=rdma '$<TARGET_FILE:c-tests>'")
+                                              HAWSER_TEST_TRANSPORT=rdma '$<TARGET_FILE:c-tests>' ${also_on_${device}}")
   set(in_guests ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:conformance> ${device})
   add_test(NAME conformance-${device}-guest COMMAND ${in_guests} 1)
   add_test(NAME conformance-${device}-two-guests COMMAND ${in_guests} 2)
