@@ -20,7 +20,7 @@ export PYTHONDONTWRITEBYTECODE = 1
 
 configure = cmake -S . --log-level=WARNING -B
 compile = cmake --build $(1) -j $(JOBS) --target
-with_tests = -DHAWSER_TESTS=ON -DHAWSER_ERLANG=ON -DHAWSER_WERROR=ON
+with_tests = -DHAWSER_TESTS=ON -DHAWSER_ERLANG=ON -DHAWSER_GO=ON -DHAWSER_WERROR=ON
 run_tests = ctest -j $(JOBS) --output-on-failure $(if $(ONLY),-R '$(ONLY)',--no-tests=error) --test-dir
 debug_build = -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG='-g1 -D_GLIBCXX_ASSERTIONS'
 sanitizers_address = address,undefined
@@ -78,6 +78,7 @@ lint:
 
 bench: all erlang
 	@tools/install-packages bench guests
+	@$(configure) $(BUILD) -DHAWSER_GO=ON >/dev/null
 	@$(call compile,$(BUILD)) bench-programs
 	python3 bench/run.py --build $(BUILD) $(ROWS)
 

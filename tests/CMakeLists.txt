@@ -102,9 +102,14 @@ hawser_test_program(rdma-tests rdma GTest::gtest_main ${CMAKE_DL_LIBS})
 set(also_on_rxe "&& export HAWSER_TEST_TRANSPORT=rdma HAWSER_TEST_EMULATED=1 HAWSER_TEST_HOST=192.168.77.1 && \
                  '$<TARGET_FILE:asio-tests>' && '$<TARGET_FILE:beast-tests>'")
 foreach(device rxe siw)
+  set(go_tests "")
+  if(HAWSER_GO AND device STREQUAL rxe)
+    set(go_tests " && HAWSER_TEST_TRANSPORT=rdma HAWSER_TEST_EMULATED=1 HAWSER_TEST_HOST=192.168.77.1 \
+                  '${PROJECT_BINARY_DIR}/go-tests'")
+  endif()
   add_test(NAME link-${device}-guest COMMAND ${PROJECT_SOURCE_DIR}/tools/rdma-guests ${device}
                                              "'$<TARGET_FILE:verbs-tests>' && '$<TARGET_FILE:rdma-tests>' && \
-                                              HAWSER_TEST_TRANSPORT=rdma '$<TARGET_FILE:c-tests>' ${also_on_${device}}")
+                                              HAWSER_TEST_TRANSPORT=rdma '$<TARGET_FILE:c-tests>' ${also_on_${device}}${go_tests}")
   set(in_guests ${CMAKE_CURRENT_SOURCE_DIR}/conformance/in-guests $<TARGET_FILE:conformance> ${device})
   add_test(NAME conformance-${device}-guest COMMAND ${in_guests} 1)
   add_test(NAME conformance-${device}-two-guests COMMAND ${in_guests} 2)
