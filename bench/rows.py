@@ -194,7 +194,7 @@ def crowds(run: Programs) -> list[Row]:
 
 def interfaces(run: Programs) -> list[Row]:
     def row(name: str, program: str, ours: str, peer: str, pattern: str, size: int, **target: float) -> Row:
-        figure = LATENCY if pattern == "lat" else RATE if size <= 64 else BANDWIDTH
+        figure = LATENCY if pattern == "lat" else RATE if size <= 64 or pattern == "many" else BANDWIDTH
         peers: dict[str, Measure] = {
             "C++" if name == "c" else "TCP": partial(run.pair, program, peer, pattern, size)
         }
@@ -208,6 +208,7 @@ def interfaces(run: Programs) -> list[Row]:
 
     c = partial(row, "c", "patterns", "c-shm", "shm")
     asio = partial(row, "asio", "asio")
+    go = partial(row, "go", "go")
     return [
         c("lat", 8, at_most=1.05),
         c("bw", 64, at_least=0.95),
@@ -219,6 +220,15 @@ def interfaces(run: Programs) -> list[Row]:
         asio("tcp", "socket", "lat", 8),
         asio("tcp", "socket", "bw", 64),
         asio("tcp", "socket", "bw", MIB),
+        go("shm", "socket", "lat", 8, at_most=0.5),
+        go("shm", "socket", "bw", 64, at_least=2),
+        go("shm", "socket", "bw", 3000),
+        go("shm", "socket", "bw", MIB, at_least=2),
+        go("shm", "socket", "many", 64),
+        go("shm", "socket", "many", 1000),
+        go("tcp", "socket", "lat", 8),
+        go("tcp", "socket", "bw", 64),
+        go("tcp", "socket", "bw", MIB),
     ]
 
 
