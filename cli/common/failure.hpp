@@ -2,7 +2,7 @@
 
 // A command unwinds to one place that prints the sentence, so it takes results with `value()`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string_view>
 

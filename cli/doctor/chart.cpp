@@ -1,6 +1,6 @@
 #include "doctor/chart.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

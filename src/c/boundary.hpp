@@ -15,7 +15,7 @@ namespace hawser::c {
 
 /// Runs `body`, which returns a status, unless one of the pointers that it needs is null.
 [[gnu::always_inline]] inline int guarded(auto body, const auto*... needed) noexcept {
-  if ((... || (needed == nullptr))) [[unlikely]]
+  if (!(... && (needed != nullptr))) [[unlikely]]
     return fail_with_null();
   try {
     return body();

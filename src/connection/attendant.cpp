@@ -1,6 +1,6 @@
 #include "connection/attendant.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connection/session.hpp"
 

@@ -1,6 +1,6 @@
 #include "connection/completions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connection/session.hpp"
 #include "os/try.hpp"

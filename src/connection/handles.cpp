@@ -1,6 +1,6 @@
 #include "connection/handles.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include "connection/receiver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connection/filling.hpp"
 #include "connection/session.hpp"

@@ -1,6 +1,6 @@
 #include "connection/remote_memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include "connection/session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connection/ledger.hpp"
 #include "os/log.hpp"

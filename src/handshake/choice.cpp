@@ -1,6 +1,6 @@
 #include "handshake/choice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "handshake/handshake.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "handshake/sockets.hpp"
 #include "os/log.hpp"

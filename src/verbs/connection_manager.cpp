@@ -3,7 +3,7 @@
 // pairs live in contexts of our own, ids know them only by number, and their state changes are made here.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "verbs/ownership.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/resource.h>
 

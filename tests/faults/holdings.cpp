@@ -1,6 +1,6 @@
 #include "faults/holdings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <unistd.h>
 

@@ -44,7 +44,7 @@ class Fetch(Consumer):
         self.assertIn("targets <hawser-objects;hawser;hawser-shared> folders <>", configured)
         cache = (self.here / "build/CMakeCache.txt").read_text()
         self.assertIn("CMAKE_BUILD_TYPE:STRING=\n", cache)
-        self.assertNotRegex(cache, "CMAKE_INSTALL_LIBDIR|CPACK_|BUILD_TESTING")
+        self.assertEqual(re.findall("^(?:CMAKE_INSTALL_LIBDIR|CPACK_|BUILD_TESTING).*", cache, re.M), [])
         self.assertFalse((self.here / "build/compile_commands.json").exists())
         commands = json.loads(self.shell("ninja -C build -t compdb"))
         theirs = [c["command"] for c in commands if re.search(r"/(hello|catcher)\.c(pp)?$", c["file"])]

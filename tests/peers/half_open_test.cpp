@@ -1,6 +1,6 @@
 // A thousand clients that stop somewhere in the handshake keep no real one out, and cost bounded memory.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <sys/socket.h>

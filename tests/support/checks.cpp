@@ -1,6 +1,6 @@
 #include "support/checks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "perf/options/spelling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace hawser::cli::perf {
 namespace {

@@ -1,6 +1,6 @@
 #include "perf/output/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <hawser/text.hpp>
 

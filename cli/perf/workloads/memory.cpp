@@ -135,12 +135,12 @@ class BlockLane final : public MemoryLane {
     if (!session_.is_client()) return;
     if (session_.test.kind != Kind::latency) {
       return pipeline([this](std::uint64_t tag) { start(tag); },
-                      [this](std::uint64_t tag, std::uint64_t) { finish(tag); });
+                      [this](std::uint64_t tag, std::uint64_t) { account(tag); });
     }
     const Block& block = batches_.front().front();
     time_each(meter, [&] {
       connection_.get(remote_, block.offset, block.local).value();
-      finish(0);
+      account(0);
       return true;
     });
   }
@@ -174,7 +174,7 @@ class BlockLane final : public MemoryLane {
         .value();
   }
 
-  void finish(std::uint64_t tag) {
+  void account(std::uint64_t tag) {
     if (payloads_.verifying()) verify(tag);
     meter.count(gets_ ? Counter::received : Counter::sent, batch_);
     meter.count(gets_ ? Counter::peer_sent : Counter::peer_received, batch_);

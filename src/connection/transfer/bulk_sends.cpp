@@ -1,6 +1,6 @@
 #include "connection/transfer/bulk_sends.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace hawser::core {
 

@@ -1,6 +1,6 @@
 #include "link/rdma/devices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <map>

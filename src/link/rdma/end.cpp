@@ -1,6 +1,6 @@
 #include "link/rdma/end.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -1,7 +1,7 @@
 #include "link/rdma/pairing.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

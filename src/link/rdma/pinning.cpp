@@ -1,6 +1,6 @@
 #include "link/rdma/pinning.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 #include "link/shm/provider.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "simulated/device/fabric.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>

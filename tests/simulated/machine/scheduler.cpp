@@ -1,6 +1,6 @@
 #include "simulated/machine/scheduler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 #include <ucontext.h>
 #include <unistd.h>

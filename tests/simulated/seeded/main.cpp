@@ -1,6 +1,6 @@
 // simulation [FIRST_SEED [COUNT]]: plays each seed in a process of its own, and names those that fail.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
