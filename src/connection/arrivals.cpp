@@ -1,5 +1,7 @@
 #include "connection/arrivals.hpp"
 
+#include "os/condition.hpp"
+
 namespace hawser::core {
 
 bool Arrivals::ready() {
@@ -24,7 +26,7 @@ Result<Connection> Arrivals::take(Deadline deadline) {
     if (bell.exposed()) bell.arm(Bell::event_loop);
     return Error::would_block();
   }
-  if (!changed_.wait_until(lock, deadline.expiry(), has_answer)) return Error::timed_out();
+  if (!os::wait_until(changed_, lock, deadline, has_answer)) return Error::timed_out();
   if (closed_) return *closed_;
   Connection connection(std::move(sessions_.front()));
   sessions_.pop_front();

@@ -6,6 +6,7 @@
 #include <hawser/buffer.hpp>
 
 #include "memory/lease.hpp"
+#include "os/condition.hpp"
 #include "os/try.hpp"
 
 namespace hawser {
@@ -24,7 +25,7 @@ class Shelf : public std::enable_shared_from_this<Shelf> {
       return Error(Errc::closed, "the pool was made before fork and belongs to the parent process");
     std::unique_lock lock(mutex_);
     if (free_.empty() && !deadline.waits()) return Error::would_block();
-    if (free_.empty() && !returned_.wait_until(lock, deadline.expiry(), [this] { return !free_.empty(); })) {
+    if (free_.empty() && !os::wait_until(returned_, lock, deadline, [this] { return !free_.empty(); })) {
       return Error::timed_out();
     }
     // The one that came back last is the likeliest to be in a cache.

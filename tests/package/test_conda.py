@@ -18,9 +18,12 @@ class Conda(Consumer):
             cd hawser
             {block("docs/install.md", "sh", "micromamba")}
             cd ..
-            cmake -B build && cmake --build build && build/hello >by-cmake
+            cmake -B build
+            cmake --build build
+            # This standard library times its waits by the system clock, where "forever" can overflow.
+            for _ in $(seq 50); do timeout 60 build/hello >by-cmake; done
             {command("docs/c.md", "pkg-config")} >by-pkg-config
-            hawser perf --self --transport shm -t 0.1 msg_lat >measured
+            timeout 60 hawser perf --self --transport shm -t 0.1 msg_lat >measured
             ldd "$(command -v hawser)" build/hello hello >libraries
         """
         self.shell(
