@@ -68,11 +68,21 @@ func (c *Conn) Read(p []byte) (n int, err error) {
 	c.in.Lock()
 	if len(p) == 0 {
 		err = c.in.refused()
-	} else if n, err = c.take(call{operation: C.GO_READ, bytes: p}); err == nil && n == 0 {
+	} else if n, err = c.take(call{operation: C.GO_READ, bytes: c.portion(p)}); err == nil && n == 0 {
 		err = io.EOF
 	}
 	c.in.Unlock()
 	return n, c.wrap("read", err)
+}
+
+// portion keeps a copy short. Go hands the processor of a longer call into C to another thread, and then
+// keeps waking to look for more. On TCP, fewer system calls matter more.
+func (c *Conn) portion(p []byte) []byte {
+	const most = 128 << 10
+	if len(p) > most && c.path.Transport != "tcp" {
+		return p[:most]
+	}
+	return p
 }
 
 // take runs a call that consumes input. The caller holds c.in.
@@ -90,7 +100,7 @@ func (c *Conn) Write(p []byte) (n int, err error) {
 	c.out.Lock()
 	err = c.out.refused()
 	for err == nil && n < len(p) {
-		if err = c.out.run(call{operation: C.GO_WRITE, bytes: p[n:]}); err == nil {
+		if err = c.out.run(call{operation: C.GO_WRITE, bytes: c.portion(p[n:])}); err == nil {
 			n += int(c.out.outcome.size)
 		}
 	}

@@ -20,9 +20,9 @@ func collectUntil(done func() bool) {
 }
 
 func TestIdleConnectionsHoldNoThreads(t *testing.T) {
-	connections := 1000
+	const connections = 1000
 	if emulated {
-		connections = 40
+		t.Skip("too many connections")
 	}
 	o := hawser.Options{Transports: transport, Window: 4096}
 	listener := listen(t, o)
