@@ -75,7 +75,11 @@ class Connection {
   ~Connection();
 
   /// Sends one message of 0 to `peer_max_message()` bytes. A list is gathered into one message.
-  Result<void> send(ConstBytes message, Deadline deadline = forever, More hold = More::no);
+  Result<void> send(ConstBytes message, Deadline deadline = forever, More hold = More::no) {
+    if (send_small(message, hold)) [[likely]]
+      return {};
+    return send({message}, deadline, hold);
+  }
   Result<void> send(std::span<const ConstBytes> parts, Deadline deadline = forever, More hold = More::no);
   Result<void> send(std::initializer_list<ConstBytes> parts, Deadline deadline = forever,
                     More hold = More::no) {
@@ -101,7 +105,11 @@ class Connection {
   Result<void> withdraw(std::uint64_t tag);
 
   /// Writes all of the bytes. A peer that calls `receive` gets them as messages of the library's choosing.
-  Result<void> write(ConstBytes bytes, Deadline deadline = forever, More hold = More::no);
+  Result<void> write(ConstBytes bytes, Deadline deadline = forever, More hold = More::no) {
+    if (!bytes.empty() && send_small(bytes, hold)) [[likely]]
+      return {};
+    return write({bytes}, deadline, hold);
+  }
   Result<void> write(std::span<const ConstBytes> parts, Deadline deadline = forever, More hold = More::no);
   Result<void> write(std::initializer_list<ConstBytes> parts, Deadline deadline = forever,
                      More hold = More::no) {
@@ -124,7 +132,12 @@ class Connection {
 
   /// Takes the next message (or the rest of one begun in pieces) and returns its size. Answers
   /// `buffer_too_small`, leaving the message in place, or `end_of_stream`. A list is filled in order.
-  Result<std::size_t> receive(Bytes buffer, Deadline deadline = forever);
+  Result<std::size_t> receive(Bytes buffer, Deadline deadline = forever) {
+    const std::ptrdiff_t size = take_small(buffer);
+    if (size >= 0) [[likely]]
+      return static_cast<std::size_t>(size);
+    return receive_after(size, buffer, deadline);
+  }
   Result<std::size_t> receive(std::span<const Bytes> parts, Deadline deadline = forever);
   Result<std::size_t> receive(std::initializer_list<Bytes> parts, Deadline deadline = forever) {
     return receive(std::span(parts), deadline);
@@ -150,7 +163,11 @@ class Connection {
   Result<void> discard(Deadline deadline = forever);
 
   /// Waits for at least one byte and returns the count. Returns 0 at the end, or for an empty buffer.
-  Result<std::size_t> read(Bytes buffer, Deadline deadline = forever);
+  Result<std::size_t> read(Bytes buffer, Deadline deadline = forever) {
+    const std::ptrdiff_t size = buffer.empty() ? 0 : take_small(buffer);
+    if (size > 0 && static_cast<std::size_t>(size) == buffer.size()) return buffer.size();
+    return read_after(size, buffer, deadline);
+  }
   Result<std::size_t> read(std::span<const Bytes> parts, Deadline deadline = forever);
   Result<std::size_t> read(std::initializer_list<Bytes> parts, Deadline deadline = forever) {
     return read(std::span(parts), deadline);
@@ -239,6 +256,14 @@ class Connection {
 
  private:
   friend class Poller;
+
+  // The common cases return in a register, so that the caller's own code makes the `Result`.
+  bool send_small(ConstBytes message, More hold);
+  /// Negative if it took nothing. The next two carry on from its answer.
+  std::ptrdiff_t take_small(Bytes buffer);
+  Result<std::size_t> receive_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
+  Result<std::size_t> read_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
+
   std::unique_ptr<core::Session> session_;
 };
 

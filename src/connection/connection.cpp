@@ -18,17 +18,6 @@ Result<void> send_list(const Handle& session, std::span<const ConstBytes> parts,
             [&](auto& sender) { return sender.send(parts, framing, deadline, hold == more); });
 }
 
-[[gnu::noinline]] Result<void> send_one(const Handle& session, ConstBytes bytes, Framing framing,
-                                        Deadline deadline, More hold) {
-  return send_list(session, {&bytes, 1}, framing, deadline, hold);
-}
-
-[[gnu::always_inline]] inline bool send_small(const Handle& session, ConstBytes message, More hold) {
-  if (!core::is_ours(session) || session->status().has(Status::any)) return false;
-  [[maybe_unused]] const auto turn = session->sender.take_turn();
-  return session->sender.send_small(message, hold == more);
-}
-
 }  // namespace
 
 Connection::Connection() noexcept = default;
@@ -48,18 +37,16 @@ Connection::~Connection() {
   core::dispose(session_);
 }
 
-[[gnu::flatten]] Result<void> Connection::send(ConstBytes message, Deadline deadline, More hold) {
-  if (send_small(session_, message, hold)) return {};
-  return send_one(session_, message, Framing::message, deadline, hold);
+bool Connection::send_small(ConstBytes message, More hold) {
+  Session* session = session_.get();
+  if (session == nullptr || session->inherited() || session->status().has(Status::any)) [[unlikely]]
+    return false;
+  [[maybe_unused]] const auto turn = session->sender.take_turn();
+  return session->sender.send_small(message, hold == more);
 }
 
 Result<void> Connection::send(std::span<const ConstBytes> parts, Deadline deadline, More hold) {
   return send_list(session_, parts, Framing::message, deadline, hold);
-}
-
-[[gnu::flatten]] Result<void> Connection::write(ConstBytes bytes, Deadline deadline, More hold) {
-  if (!bytes.empty() && send_small(session_, bytes, hold)) return {};
-  return send_one(session_, bytes, Framing::stream, deadline, hold);
 }
 
 Result<void> Connection::write(std::span<const ConstBytes> parts, Deadline deadline, More hold) {
@@ -67,7 +54,7 @@ Result<void> Connection::write(std::span<const ConstBytes> parts, Deadline deadl
 }
 
 Result<std::size_t> Connection::write_some(ConstBytes bytes, Deadline deadline) {
-  if (!bytes.empty() && send_small(session_, bytes, More::no)) return bytes.size();
+  if (!bytes.empty() && send_small(bytes, More::no)) return bytes.size();
   return write_some(std::span(&bytes, 1), deadline);
 }
 
@@ -91,8 +78,17 @@ Result<void> Connection::half_close() {
   return on(session_, &Session::sender, [](auto& sender) { return sender.half_close(); });
 }
 
-[[gnu::flatten]] Result<std::size_t> Connection::receive(Bytes buffer, Deadline deadline) {
-  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.receive(buffer, deadline); });
+std::ptrdiff_t Connection::take_small(Bytes buffer) {
+  Session* session = session_.get();
+  if (session == nullptr || session->inherited() || session->status().has(Status::any)) [[unlikely]]
+    return link::Inlet::other_record;
+  [[maybe_unused]] const auto turn = session->receiver.take_turn();
+  return session->receiver.take_small(buffer);
+}
+
+Result<std::size_t> Connection::receive_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline) {
+  return on(session_, &Session::receiver,
+            [&](auto& receiver) { return receiver.receive_after(taken, buffer, deadline); });
 }
 
 Result<std::size_t> Connection::receive(std::span<const Bytes> parts, Deadline deadline) {
@@ -116,8 +112,9 @@ Result<void> Connection::discard(Deadline deadline) {
   return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.discard(deadline); });
 }
 
-[[gnu::flatten]] Result<std::size_t> Connection::read(Bytes buffer, Deadline deadline) {
-  return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.read(buffer, deadline); });
+Result<std::size_t> Connection::read_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline) {
+  return on(session_, &Session::receiver,
+            [&](auto& receiver) { return receiver.read_after(taken, buffer, deadline); });
 }
 
 Result<std::size_t> Connection::read(std::span<const Bytes> parts, Deadline deadline) {

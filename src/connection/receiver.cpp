@@ -9,6 +9,7 @@
 namespace hawser::core {
 namespace {
 
+using link::Inlet;
 using link::Mark;
 
 Error end_of_stream() {
@@ -25,16 +26,32 @@ Receiver::Receiver(Session& session)
       max_message_(session.settings().max_message),
       staging_(session) {}
 
-Result<std::size_t> Receiver::receive_after(Quick quick, Bytes buffer, Deadline deadline) {
+/// A busy peer answers within these polls, and then there is nothing to undo on the way out.
+[[gnu::always_inline]] inline std::ptrdiff_t Receiver::await_small(std::ptrdiff_t taken, Bytes buffer,
+                                                                   Deadline deadline) {
+  for (unsigned polls = 0; taken == Inlet::no_record && deadline.polls() && polls < 32 && waiter_.spin();
+       ++polls) {
+    taken = take_if_sound(buffer);
+    if (taken >= 0) waiter_.finish();
+  }
+  return taken;
+}
+
+Result<std::size_t> Receiver::receive_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline) {
+  taken = await_small(taken, buffer, deadline);
+  if (taken >= 0) return static_cast<std::size_t>(taken);
+  return receive_slowly(taken, buffer, deadline);
+}
+
+Result<std::size_t> Receiver::receive_slowly(std::ptrdiff_t taken, Bytes buffer, Deadline deadline) {
   Filling filling(*this, {&buffer, 1});
   HAWSER_TRY(filling.resume());
-  std::size_t size = 0;
   const auto outcome = run(deadline, [&, looked = true]() mutable -> Result<Step> {
-    if (!std::exchange(looked, false)) quick = take_small(buffer, size);
-    if (quick == Quick::other) return filling.step();
-    return quick == Quick::taken ? Step::done : Step::stuck;
+    if (!std::exchange(looked, false)) taken = take_if_sound(buffer);
+    if (taken == Inlet::other_record || (taken < 0 && status_.has(Status::failed))) return filling.step();
+    return taken >= 0 ? Step::done : Step::stuck;
   });
-  if (quick == Quick::taken) return size;
+  if (taken >= 0) return static_cast<std::size_t>(taken);
   return filling.finish(outcome);
 }
 
@@ -104,9 +121,19 @@ Result<void> Receiver::discard(Deadline deadline) {
   });
 }
 
-Result<std::size_t> Receiver::read_after(Quick quick, Bytes buffer, Deadline deadline) {
+Result<std::size_t> Receiver::read_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline) {
+  taken = await_small(taken, buffer, deadline);
+  if (taken > 0) {
+    std::size_t filled = 0;
+    do {
+      filled += taken;
+    } while (filled < buffer.size() && inlet_.more_in_hand() &&
+             (taken = take_if_sound(buffer.after(filled))) > 0);
+    return filled;
+  }
   // On TCP a second look would be a second system call.
-  if (quick == Quick::empty && !deadline.polls() && !bell.exposed()) return Error::would_block();
+  if (taken == Inlet::no_record && !deadline.polls() && !bell.exposed() && !status_.has(Status::failed))
+    return Error::would_block();
   return read(std::span(&buffer, 1), deadline);
 }
 

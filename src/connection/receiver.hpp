@@ -18,24 +18,24 @@ class alignas(64) Receiver final : public Side {
  public:
   explicit Receiver(Session& session);
 
-  Result<std::size_t> receive(Bytes buffer, Deadline deadline) {
-    std::size_t size = 0;
-    const Quick quick = await_small(buffer, size, deadline);
-    if (quick != Quick::taken) return receive_after(quick, buffer, deadline);
+  /// The common case, on a sound connection: a whole message that fits. Answers as `Inlet::take_whole`.
+  [[gnu::always_inline]] std::ptrdiff_t take_small(Bytes buffer) {
+    if (in_message_) [[unlikely]]
+      return link::Inlet::other_record;
+    const std::ptrdiff_t size = inlet_.take_whole(buffer.first(std::min(buffer.size(), max_message_)));
+    if (size < 0) return size;
+    meet_control();
+    header_size_ = 0;
+    bytes_.add(size);
+    messages_.add();
     bell.settle();
     return size;
   }
-  Result<std::size_t> read(Bytes buffer, Deadline deadline) {
-    std::size_t filled = 0;
-    const Quick quick = buffer.empty() ? Quick::other : await_small(buffer, filled, deadline);
-    if (filled == 0) return read_after(quick, buffer, deadline);
-    for (std::size_t size = 1; size > 0 && filled < buffer.size() && inlet_.more_in_hand(); filled += size) {
-      size = 0;
-      take_small(buffer.after(filled), size);
-    }
-    bell.settle();
-    return filled;
-  }
+
+  /// These two carry on from what `take_small` answered.
+  Result<std::size_t> receive_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
+  Result<std::size_t> read_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
+
   Result<std::size_t> receive(std::span<const Bytes> list, Deadline deadline);
   Result<std::vector<std::byte>> receive_vector(Deadline deadline);
   Result<Incoming> next(Deadline deadline);
@@ -64,35 +64,12 @@ class alignas(64) Receiver final : public Side {
 
   /// The call that is part-way through the current message.
   enum class Unfinished : std::uint8_t { none, receive, landing, vector, discard };
-  enum class Quick : std::uint8_t { taken, empty, other };
 
-  /// The common case: a whole message that fits.
-  [[gnu::always_inline]] Quick take_small(Bytes buffer, std::size_t& size) {
-    if (in_message_ || status_.has(stopped)) return Quick::other;
-    const link::Record record = inlet_.peek({});
-    if (record.mark != link::Mark::whole || record.size > std::min(buffer.size(), max_message_)) {
-      return record || status_.has(Status::failed) ? Quick::other : Quick::empty;
-    }
-    meet_control();
-    size = record.size;
-    header_size_ = 0;
-    copy_bytes(buffer.data(), record.data, size);
-    inlet_.release();
-    bytes_.add(size);
-    messages_.add();
-    return Quick::taken;
+  std::ptrdiff_t take_if_sound(Bytes buffer) {
+    return status_.has(Status::any) ? link::Inlet::other_record : take_small(buffer);
   }
-  /// A busy peer answers within these polls, and then there is nothing to undo on the way out.
-  [[gnu::always_inline]] Quick await_small(Bytes buffer, std::size_t& size, Deadline deadline) {
-    for (unsigned polls = 0;; ++polls) {
-      const Quick quick = take_small(buffer, size);
-      if (quick == Quick::empty && deadline.polls() && polls < 32 && waiter_.spin()) continue;
-      if (quick == Quick::taken && polls > 0) waiter_.finish();
-      return quick;
-    }
-  }
-  [[gnu::noinline]] Result<std::size_t> receive_after(Quick quick, Bytes buffer, Deadline deadline);
-  [[gnu::noinline]] Result<std::size_t> read_after(Quick quick, Bytes buffer, Deadline deadline);
+  std::ptrdiff_t await_small(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
+  [[gnu::noinline]] Result<std::size_t> receive_slowly(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
 
   class Filling;
   Result<Step> open(Bytes destination);

@@ -24,10 +24,7 @@ class alignas(64) Sender final : public Side {
   bool send_small(ConstBytes message, bool more) {
     if (message.size() >= small_limit_ || fences_.started() != fenced_) return false;
     meet_control();
-    std::byte* room = outlet_.reserve(message.size());
-    if (room == nullptr) return false;
-    copy_bytes(room, message.data(), message.size());
-    outlet_.commit(message.size(), link::Mark::whole, more);
+    if (!outlet_.send_whole(message, more)) return false;
     count_message(message.size());
     bell.settle();
     return true;

@@ -32,6 +32,9 @@ class Outlet {
   /// Sends the first `used` bytes of the last reservation. Unless `more`, they and all before them go out
   /// with no further call. On a link that has failed they are dropped.
   virtual void commit(std::size_t used, Mark mark, bool more) = 0;
+  /// Both of those, for a `Mark::whole` record. False for no room. A link may have a short cut.
+  virtual bool send_whole(ConstBytes message, bool more);
+
   /// Sends some first part of `bytes` under a divisible mark, and returns its length: 0 for no room.
   /// `more` applies to the last byte of `bytes`.
   virtual std::size_t pour(ConstBytes bytes, Mark mark, bool more);
@@ -54,6 +57,12 @@ class Inlet {
   /// A link that has to copy anyway may put a divisible record at the start of `destination`.
   virtual Record peek(Bytes destination) = 0;
   virtual void release() = 0;
+  /// What `take_whole` answers in place of a size.
+  static constexpr std::ptrdiff_t no_record = -1;
+  static constexpr std::ptrdiff_t other_record = -2;
+  /// Both of those, if the oldest record is `Mark::whole` and fits. A link may have a short cut.
+  virtual std::ptrdiff_t take_whole(Bytes room);
+
   /// False if `peek` would have to ask the kernel or the device.
   virtual bool more_in_hand() { return true; }
 

@@ -11,17 +11,24 @@ template <std::size_t width>
   std::memcpy(to + size - width, from + size - width, width);
 }
 
-/// A memcpy that makes no call for the sizes at which the call would be most of the cost.
-[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
-  if (size >= 8 && size <= 16) {
-    copy_both_ends<8>(to, from, size);
-  } else if (size > 16 && size <= 32) {
-    copy_both_ends<16>(to, from, size);
-  } else if (size > 32 && size <= 64) {
-    copy_both_ends<32>(to, from, size);
-  } else if (size != 0) {
-    std::memcpy(to, from, size);
+inline constexpr std::size_t longest_short_copy = 128;
+
+/// A memcpy that makes no call, for the sizes at which the call would be most of the cost.
+[[gnu::always_inline]] inline void copy_short(std::byte* to, const std::byte* from, std::size_t size) {
+  if (size > 16) {
+    if (size > 64) return copy_both_ends<64>(to, from, size);
+    return size > 32 ? copy_both_ends<32>(to, from, size) : copy_both_ends<16>(to, from, size);
   }
+  if (size >= 8) [[likely]]
+    return copy_both_ends<8>(to, from, size);
+  if (size >= 4) return copy_both_ends<4>(to, from, size);
+  if (size >= 2) return copy_both_ends<2>(to, from, size);
+  if (size == 1) *to = *from;
+}
+
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
+  if (size <= longest_short_copy) return copy_short(to, from, size);
+  std::memcpy(to, from, size);
 }
 
 /// For a large block that fits the last cache. In parts, as memcpy picks a slower loop for all of it.

@@ -104,14 +104,18 @@ class Reader : public Cursor {
   /// Whether a header from the peer keeps its record inside the ring.
   bool plausible(Header header) const { return header.size <= max_record_; }
 
-  std::uint64_t unreported() const { return position() - reported_; }
-  bool report_due() const { return unreported() >= report_every_; }
+  bool report_due() const { return position() >= next_report_; }
+  /// Whether one will be after a record of that size.
+  bool report_due(std::size_t payload) const { return position() + footprint(payload) >= next_report_; }
   /// The position to tell the writer.
-  std::uint64_t report() { return reported_ = position(); }
+  std::uint64_t report() {
+    next_report_ = position() + report_every_;
+    return position();
+  }
 
  private:
-  std::uint64_t reported_ = os::first_count;
   std::size_t report_every_;
+  std::uint64_t next_report_ = position() + report_every_;
   std::size_t max_record_;
 };
 

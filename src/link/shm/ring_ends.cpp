@@ -3,6 +3,7 @@
 #include <hawser/waiter.hpp>
 
 #include "link/shm/barrier.hpp"
+#include "link/whole.hpp"
 
 namespace hawser::link::shm {
 namespace {
@@ -56,18 +57,29 @@ void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
                std::memory_order_release);
   // The processor's half of this fence is run by a reader that has said `unfenced`: see RingInlet::arm.
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (signals_.reader.load(std::memory_order_relaxed) != Signals::unfenced && !more) announce();
+  const bool unfenced = signals_.reader.load(std::memory_order_relaxed) == Signals::unfenced;
   if (used <= 256) claim_ahead(used);
+  if (!unfenced && !more) [[unlikely]]
+    announce();
+}
+
+// The tests come first, so that the common case calls nothing and needs no stack frame.
+[[gnu::flatten]] bool RingOutlet::send_whole(ConstBytes message, bool more) {
+  if (message.size() > os::longest_short_copy || !writer_.fits(message.size())) [[unlikely]]
+    return send_any_whole(message, more);
+  return send_whole_to(*this, message, more);
+}
+
+[[gnu::flatten, gnu::noinline]] bool RingOutlet::send_any_whole(ConstBytes message, bool more) {
+  return send_whole_to(*this, message, more);
 }
 
 // Stores complete in order, so each line that must first be taken from the reader stalls all that follow.
 // Asking for lines early lets those waits overlap, which doubles the rate of small messages.
 [[gnu::always_inline]] inline void RingOutlet::claim_ahead(std::size_t size) const {
-  constexpr std::size_t distance = 512;
-  if (!writer_.fits(2 * distance)) return;
-  std::size_t offset = writer_.offset() + distance;
-  if (offset >= writer_.capacity()) offset -= writer_.capacity();
-  for (std::size_t line = 0; line <= size; line += 64) prefetch_for_writing(bytes_ + offset + line);
+  const std::byte* ahead = bytes_ + writer_.offset() + 512;
+  prefetch_for_writing(ahead);
+  for (std::size_t line = 64; line <= size; line += 64) prefetch_for_writing(ahead + line);
 }
 
 void RingOutlet::end() { commit(0, Mark::end, false); }
@@ -101,16 +113,37 @@ Record RingInlet::peek(Bytes /*destination*/) {
   if (pauses_due_ != 0) [[unlikely]]
     hold_back();
   const std::uint64_t word = header_at(bytes_, reader_.offset()).load(std::memory_order_acquire);
-  if (word == 0) {
-    pauses_due_ = streak_ >= 3 ? std::min(2 * streak_, 64U) : 0;
-    streak_ = 0;
-    return {};
-  }
+  if (word == 0) return note_empty(), Record();
   const auto header = std::bit_cast<ring::Header>(word);
   if (!reader_.plausible(header) || header.mark == Mark::none) [[unlikely]]
     return refuse();
   peeked_size_ = header.size;
   return {bytes_ + reader_.offset() + sizeof header, header.size, header.mark};
+}
+
+// As in `send_whole`.
+std::ptrdiff_t RingInlet::take_whole(Bytes room) {
+  if (pauses_due_ != 0) [[unlikely]]
+    return take_any_whole(room);
+  const auto header =
+      std::bit_cast<ring::Header>(header_at(bytes_, reader_.offset()).load(std::memory_order_acquire));
+  if (header.mark == Mark::none && header.size == 0) return note_empty(), no_record;
+  if (header.mark != Mark::whole || header.size > os::longest_short_copy || header.size > room.size() ||
+      reader_.report_due(header.size)) [[unlikely]]
+    return take_any_whole(room);
+  os::copy_short(room.data(), bytes_ + reader_.offset() + sizeof header, header.size);
+  reader_.advance(header.size);
+  ++streak_;
+  return header.size;
+}
+
+[[gnu::flatten, gnu::noinline]] std::ptrdiff_t RingInlet::take_any_whole(Bytes room) {
+  return take_whole_from(*this, room);
+}
+
+[[gnu::always_inline]] inline void RingInlet::note_empty() {
+  pauses_due_ = streak_ >= 3 ? std::min(2 * streak_, 64U) : 0;
+  streak_ = 0;
 }
 
 [[gnu::cold, gnu::noinline]] Record RingInlet::refuse() const {

@@ -14,6 +14,7 @@ class alignas(64) RingOutlet final : public Outlet {
 
   std::byte* reserve(std::size_t size) override;
   void commit(std::size_t used, Mark mark, bool more) override;
+  bool send_whole(ConstBytes message, bool more) override;
   void end() override;
 
   /// Wakes a reader that sleeps. Any thread.
@@ -23,6 +24,7 @@ class alignas(64) RingOutlet final : public Outlet {
 
  private:
   std::byte* reserve_after_credit(std::size_t size);
+  bool send_any_whole(ConstBytes message, bool more);
   void claim_ahead(std::size_t size) const;
 
   ring::Writer writer_;
@@ -39,12 +41,15 @@ class alignas(64) RingInlet final : public Inlet {
 
   Record peek(Bytes destination) override;
   void release() override;
+  std::ptrdiff_t take_whole(Bytes room) override;
 
   /// Asks for the doorbell when a record comes.
   void arm();
 
  private:
+  std::ptrdiff_t take_any_whole(Bytes room);
   Record refuse() const;
+  void note_empty();
   void hold_back();
   void report();
 
