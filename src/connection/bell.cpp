@@ -14,12 +14,13 @@ void Bell::ring(unsigned audience) {
   if (waiting == 0) return;
   const std::lock_guard lock(mutex_);
   if ((waiting & (sleeper | event_loop)) != 0) set_event();
+  if ((waiting & napper) != 0 && rouse_) rouse_();
   if ((waiting & observer) != 0 && observer_) observer_->rang();
 }
 
 void Bell::arm(Audience audience) {
-  if (audience == observer) {
-    armed_.fetch_or(observer, std::memory_order_acq_rel);
+  if (audience == observer || audience == napper) {
+    armed_.fetch_or(audience, std::memory_order_acq_rel);
     return;
   }
   const std::lock_guard lock(mutex_);
@@ -52,6 +53,11 @@ Result<int> Bell::expose(int source) {
     exposed_.store(true, std::memory_order_relaxed);
   }
   return event_or_source_ ? event_or_source_.get() : event_.get();
+}
+
+void Bell::set_rouser(std::function<void()> rouse) {
+  const std::lock_guard lock(mutex_);
+  rouse_ = std::move(rouse);
 }
 
 void Bell::set_observer(std::shared_ptr<Observer> watching) {

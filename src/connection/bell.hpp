@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 
@@ -25,10 +26,10 @@ class Bell {
     ~Observer() = default;
   };
 
-  enum Audience : unsigned { sleeper = 1, event_loop = 2, observer = 4 };
+  enum Audience : unsigned { sleeper = 1, event_loop = 2, observer = 4, napper = 8 };
 
   /// Any thread, after it has published what the waiter is looking for.
-  void ring() { ring(sleeper | event_loop | observer); }
+  void ring() { ring(sleeper | event_loop | observer | napper); }
   [[gnu::noinline]] void ring(unsigned audience);
   void arm(Audience audience);
 
@@ -36,7 +37,7 @@ class Bell {
   /// descriptor, so those who watch must look again.
   [[gnu::always_inline]] void settle() {
     if (armed_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-      armed_.fetch_and(~sleeper, std::memory_order_relaxed);
+      armed_.fetch_and(~(sleeper | napper), std::memory_order_relaxed);
       ring();
     }
   }
@@ -49,6 +50,8 @@ class Bell {
   Result<int> expose(int source);
   bool exposed() const { return exposed_.load(std::memory_order_relaxed); }
 
+  /// What ends the nap of one who has armed as `napper`.
+  void set_rouser(std::function<void()> rouse);
   void set_observer(std::shared_ptr<Observer> watching);
   std::shared_ptr<Observer> current_observer();
   bool observer_armed() const { return (armed_.load(std::memory_order_relaxed) & observer) != 0; }
@@ -64,6 +67,7 @@ class Bell {
   bool event_set_ = false;
   os::Descriptor event_or_source_;
   std::shared_ptr<Observer> observer_;
+  std::function<void()> rouse_;
 };
 
 }  // namespace hawser::core

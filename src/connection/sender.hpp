@@ -57,6 +57,8 @@ class alignas(64) Sender final : public Side {
   std::uint64_t stalls() const { return stalls_.get(); }
 
  private:
+  bool may_nap() const override { return !delivery_.waiting(); }
+
   struct HalfDone {
     Framing framing;
     std::uint64_t fingerprint;

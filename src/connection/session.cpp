@@ -94,7 +94,10 @@ void Session::note_closing() {
 
 void Session::release() {
   if (status_.has(Status::closed)) return;
-  for (Side* each : std::initializer_list<Side*>{&sender, &receiver, &completions}) each->leave_poller();
+  for (Side* each : std::initializer_list<Side*>{&sender, &receiver, &completions}) {
+    each->leave_poller();
+    each->bell.set_rouser({});
+  }
   remote_memory.close_gate();
   attendant.stop();
   sender.stop_timer();

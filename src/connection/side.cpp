@@ -10,7 +10,9 @@ Side::Side(Session& session, link::Party party)
       control_(session.control),
       party_(party),
       // Enough for a whole window, yet a peer that keeps pace cannot hold an event loop for a whole message.
-      most_steps_(16 + session.path().send_window / step_budget) {}
+      most_steps_(16 + session.path().send_window / step_budget) {
+  bell.set_rouser([this] { session_.link().rouse(party_); });
+}
 
 void Side::arm_source() { session_.link().arm(party_); }
 
@@ -18,15 +20,28 @@ int Side::source() const { return session_.link().descriptor(); }
 
 bool Side::cheap_to_poll() const { return session_.path().transport != Transport::tcp; }
 
-bool Side::arm_or_sleep(bool armed, Clock::time_point expiry) {
-  if (armed) {
-    sleeps_.add();
-    bell.sleep(source(), expiry);
-  } else {
+Side::Rest Side::rest_further(Rest rest, Clock::time_point expiry) {
+  // A nap misses the peer's death until the service thread tells of it, so the sleep proper soon follows.
+  constexpr std::chrono::milliseconds longest_nap(20);
+  if (rest == Rest::awake && may_nap() && session_.link().arm_for_nap(party_)) {
+    // After the link, so that a ring cannot find the nap still unannounced.
+    bell.arm(Bell::napper);
+    return Rest::armed_for_nap;
+  }
+  if (rest == Rest::awake || rest == Rest::drowsy) {
     bell.arm(Bell::sleeper);
     arm_source();
+    return Rest::armed;
   }
-  return !armed;
+  sleeps_.add();
+  if (rest == Rest::armed) {
+    bell.sleep(source(), expiry);
+  } else {
+    const bool limited = expiry != Clock::time_point::max();
+    session_.link().nap(
+        party_, limited ? std::clamp<Clock::duration>(expiry - Clock::now(), {}, longest_nap) : longest_nap);
+  }
+  return Rest::drowsy;
 }
 
 }  // namespace hawser::core

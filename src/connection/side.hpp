@@ -29,6 +29,8 @@ class Side : public Waitable {
   }
 
  protected:
+  /// False where `arm_source` does more than arm the link.
+  virtual bool may_nap() const { return true; }
   Side(Session& session, link::Party party);
   ~Side() = default;
 
@@ -45,6 +47,7 @@ class Side : public Waitable {
 
  private:
   using Clock = Deadline::Clock;
+  enum class Rest : std::uint8_t { awake, armed_for_nap, drowsy, armed };
 
   Result<void> run_while_possible(bool polls, auto& step) {
     std::size_t steps_left = most_steps_;
@@ -75,15 +78,15 @@ class Side : public Waitable {
     if (!outcome || *outcome == Step::done) return conclude(outcome);
     const Clock::time_point expiry = deadline.expiry();
     Control::Helper helper(control_);
-    for (bool armed = false; outcome && *outcome != Step::done; outcome = step()) {
+    for (Rest rest = Rest::awake; outcome && *outcome != Step::done; outcome = step()) {
       const bool stuck = !helper.help() && *outcome == Step::stuck;
       if (stuck && waiter_.spin(expiry)) continue;
       if (expiry != Clock::time_point::max() && Clock::now() >= expiry) return conclude(Error::timed_out());
       if (stuck) {
-        armed = arm_or_sleep(armed, expiry);
+        rest = rest_further(rest, expiry);
       } else {
         waiter_.finish();
-        armed = false;
+        rest = Rest::awake;
       }
     }
     return conclude(outcome);
@@ -96,8 +99,8 @@ class Side : public Waitable {
     return {};
   }
 
-  /// Returns whether it is armed now.
-  bool arm_or_sleep(bool armed, Clock::time_point expiry);
+  /// Takes the next step towards sleep. The caller looks again after each.
+  Rest rest_further(Rest rest, Clock::time_point expiry);
 
   Control& control_;
   link::Party party_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -110,6 +111,13 @@ class Link {
   /// The service thread arms `Party::control` within milliseconds of `descriptor` turning readable, so
   /// that is also where a link does what must happen while the program is elsewhere.
   virtual void arm(Party party) = 0;
+
+  /// A quicker way than `arm` and `descriptor` for a thread that waits for this link alone. False if there is
+  /// none just now. After its last look the caller naps, which ends with anything new for that party or for
+  /// `Party::control`, with `rouse` from any thread, or after `longest`. A peer can prevent all but the last.
+  virtual bool arm_for_nap(Party /*party*/) { return false; }
+  virtual void nap(Party /*party*/, std::chrono::nanoseconds /*longest*/) {}
+  virtual void rouse(Party /*party*/) {}
 
   /// Sends whatever is held, and says whether the peer's host holds every record of the lane. A link
   /// may notify `Party::sender` when that changes; it is asked again on a timer in any case.

@@ -29,8 +29,38 @@ namespace {
   _mm_sfence();
 }
 
+[[gnu::target("avx2"), gnu::always_inline]] inline void copy_line(std::byte* to, const std::byte* from) {
+  const __m256i first = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+  const __m256i second = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + 32));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), first);
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + 32), second);
+}
+
+[[gnu::target("avx2,prfchw")]] void copy_lines_asking_ahead(std::byte* to, const std::byte* from,
+                                                            std::size_t size) {
+  constexpr std::size_t ahead = 1024;
+  copy_line(to, from);
+  std::size_t at = 64 - reinterpret_cast<std::uintptr_t>(to) % 64;
+  for (; at + ahead < size; at += 64) {
+    __builtin_prefetch(to + at + ahead, 1);
+    __builtin_prefetch(from + at + ahead);
+    copy_line(to + at, from + at);
+  }
+  for (; at + 64 < size; at += 64) copy_line(to + at, from + at);
+  copy_line(to + size - 64, from + size - 64);
+}
+
 }  // namespace
 #endif
+
+void copy_long(std::byte* to, const std::byte* from, std::size_t size) {
+#if defined(__x86_64__)
+  // There memcpy uses `rep movsb`, which waits for each foreign line in turn.
+  if (size >= 64 && size <= 64 << 10 && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2"))
+    return copy_lines_asking_ahead(to, from, size);
+#endif
+  std::memcpy(to, from, size);
+}
 
 void copy_in_cache(std::byte* to, const std::byte* from, std::size_t size) {
   constexpr std::size_t part = 256 << 10;

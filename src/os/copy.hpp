@@ -14,7 +14,7 @@ template <std::size_t width>
 inline constexpr std::size_t longest_short_copy = 128;
 
 /// A memcpy that makes no call, for the sizes at which the call would be most of the cost.
-[[gnu::always_inline]] inline void copy_short(std::byte* to, const std::byte* from, std::size_t size) {
+inline void copy_short(std::byte* to, const std::byte* from, std::size_t size) {
   if (size > 16) {
     if (size > 64) return copy_both_ends<64>(to, from, size);
     return size > 32 ? copy_both_ends<32>(to, from, size) : copy_both_ends<16>(to, from, size);
@@ -26,9 +26,12 @@ inline constexpr std::size_t longest_short_copy = 128;
   if (size == 1) *to = *from;
 }
 
-[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
+/// For bytes that pass through a ring, and so are in another core's cache at one end of the copy.
+void copy_long(std::byte* to, const std::byte* from, std::size_t size);
+
+inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   if (size <= longest_short_copy) return copy_short(to, from, size);
-  std::memcpy(to, from, size);
+  copy_long(to, from, size);
 }
 
 /// For a large block that fits the last cache. In parts, as memcpy picks a slower loop for all of it.

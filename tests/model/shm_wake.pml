@@ -6,6 +6,7 @@
  * Each side's stores wait in a buffer of its own and reach memory in order, at any later time, as on x86.
  * System calls order nothing. The further reordering of weaker processors is left to acquire and release,
  * which are not modelled. Nor is a third thread that takes a doorbell's byte and passes it on.
+ * A nap is the same protocol, with another flag and a futex for the doorbell.
  *
  * Each WITHOUT_ macro takes one precaution away, and the claim must then fail.
  */

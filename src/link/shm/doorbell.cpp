@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "os/futex.hpp"
 #include "os/local_socket.hpp"
 #include "os/memory_file.hpp"
 
@@ -15,15 +16,33 @@ constexpr std::size_t most_regions = 16384;
 
 }  // namespace
 
-Doorbell::Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs, std::function<void()> arm_control)
+void end_nap(std::atomic<std::uint32_t>& word) {
+  if ((word.load() & Signals::napping) != 0 && (word.fetch_and(~Signals::napping) & Signals::napping) != 0)
+    os::futex_wake(word);
+}
+
+Doorbell::Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs,
+                   std::array<std::atomic<std::uint32_t>*, 2> peers_words, std::function<void()> arm_control)
     : socket_(std::make_shared<os::Descriptor>(std::move(socket))),
       ours_(ours),
       theirs_(theirs),
+      peers_words_(peers_words),
       arm_control_(std::move(arm_control)),
       trusted_(os::peer_is_same_user(*socket_)) {}
 
 // A party is rung once for each arming, so only files can fill the socket, and they wake every party.
-void Doorbell::ring(Party party) const { send(socket_->get(), &party, sizeof party, MSG_NOSIGNAL); }
+void Doorbell::ring(Party party) const {
+  send(socket_->get(), &party, sizeof party, MSG_NOSIGNAL);
+  if (party != Party::control) return;
+  // Pairs with ShmLink::arm_for_nap: it sees that the doorbell is due, or we see that it naps.
+  for (std::atomic<std::uint32_t>* word : peers_words_) end_nap(*word);
+}
+
+void Doorbell::wake(Party party, std::atomic<std::uint32_t>& word) const {
+  if ((word.load() & Signals::asleep) != 0 && (word.fetch_and(~Signals::asleep) & Signals::asleep) != 0)
+    ring(party);
+  end_nap(word);
+}
 
 void Doorbell::answer(std::optional<Party> listener) {
   unsigned rung = 0;

@@ -1,5 +1,7 @@
 #include "link/shm/ring_ends.hpp"
 
+#include <utility>
+
 #include <hawser/waiter.hpp>
 
 #include "link/shm/barrier.hpp"
@@ -44,7 +46,8 @@ std::byte* RingOutlet::reserve(std::size_t size) {
     return nullptr;
   }
   if (writer_.fits(size)) return reserve(size);
-  if ((signals_.reader.load(std::memory_order_relaxed) & Signals::asleep) != 0) announce();
+  if ((signals_.reader.load(std::memory_order_relaxed) & (Signals::asleep | Signals::napping)) != 0)
+    announce();
   return nullptr;
 }
 
@@ -58,7 +61,7 @@ void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
   // The processor's half of this fence is run by a reader that has said `unfenced`: see RingInlet::arm.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const bool unfenced = signals_.reader.load(std::memory_order_relaxed) == Signals::unfenced;
-  if (used <= 256) claim_ahead(used);
+  if (used < Copier::least_timed) claim_ahead(used);
   if (!unfenced && !more) [[unlikely]]
     announce();
 }
@@ -67,17 +70,21 @@ void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
 [[gnu::flatten]] bool RingOutlet::send_whole(ConstBytes message, bool more) {
   if (message.size() > os::longest_short_copy || !writer_.fits(message.size())) [[unlikely]]
     return send_any_whole(message, more);
-  return send_whole_to(*this, message, more);
+  return send_record(*this, message, Mark::whole, more, os::copy_short);
 }
 
 [[gnu::flatten, gnu::noinline]] bool RingOutlet::send_any_whole(ConstBytes message, bool more) {
-  return send_whole_to(*this, message, more);
+  return send_record(*this, message, Mark::whole, more, copier_);
+}
+
+std::size_t RingOutlet::pour(ConstBytes bytes, Mark mark, bool more) {
+  return pour_into(*this, bytes, mark, more, copier_);
 }
 
 // Stores complete in order, so each line that must first be taken from the reader stalls all that follow.
 // Asking for lines early lets those waits overlap, which doubles the rate of small messages.
 [[gnu::always_inline]] inline void RingOutlet::claim_ahead(std::size_t size) const {
-  const std::byte* ahead = bytes_ + writer_.offset() + 512;
+  const std::byte* ahead = bytes_ + writer_.offset() + std::max<std::size_t>(size, 512);
   prefetch_for_writing(ahead);
   for (std::size_t line = 64; line <= size; line += 64) prefetch_for_writing(ahead + line);
 }
@@ -88,15 +95,12 @@ void RingOutlet::end() { commit(0, Mark::end, false); }
   // Pairs with the fence in RingInlet::arm: we see that it sleeps, or it sees our record.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const std::uint32_t state = signals_.reader.load(std::memory_order_relaxed);
-  if ((state & Signals::asleep) != 0 &&
-      (signals_.reader.fetch_and(~Signals::asleep) & Signals::asleep) != 0) {
-    doorbell_.ring(reader_);
-  }
+  if ((state & (Signals::asleep | Signals::napping)) != 0) doorbell_.wake(reader_, signals_.reader);
   if (state == 0 && enrolled_for_barriers()) signals_.reader.fetch_or(Signals::orderable);
 }
 
-void RingOutlet::arm() const {
-  signals_.writer_asleep.store(1, std::memory_order_relaxed);
+void RingOutlet::arm(std::uint32_t way) const {
+  signals_.writer.store(way, std::memory_order_relaxed);
   // Pairs with the fence in RingInlet::report: it sees that we sleep, or we see its position.
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
@@ -142,7 +146,13 @@ std::ptrdiff_t RingInlet::take_whole(Bytes room) {
 }
 
 [[gnu::always_inline]] inline void RingInlet::note_empty() {
-  pauses_due_ = streak_ >= 3 ? std::min(2 * streak_, 64U) : 0;
+  const unsigned size = std::exchange(peeked_size_, 0);
+  if (streak_ >= 3) {
+    pauses_due_ = std::min(std::min(streak_, 32U) * (2 + size / 128), 128U);
+  } else if (size > os::longest_short_copy && size < Copier::least_timed && ++lone_records_ % 256 == 0) {
+    // Records of this size never make a streak unless the writer is now and then given a start.
+    pauses_due_ = 64;
+  }
   streak_ = 0;
 }
 
@@ -170,23 +180,20 @@ void RingInlet::release() {
   header_at(bytes_, reader_.offset_of_last(peeked_size_)).store(0, std::memory_order_relaxed);
   signals_.released.store(reader_.report(), std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (signals_.writer_asleep.load(std::memory_order_relaxed) != 0 &&
-      signals_.writer_asleep.exchange(0) != 0) {
-    doorbell_.ring(writer_);
-  }
+  doorbell_.wake(writer_, signals_.writer);
   // Running the writer's fence costs us microseconds, so it pays only while we seldom sleep.
   if (!may_unfence_ || unfenced_ || ++reports_awake_ < 4 || !enrolled_for_barriers()) return;
   std::uint32_t expected = Signals::orderable;
   unfenced_ = signals_.reader.compare_exchange_strong(expected, Signals::unfenced);
 }
 
-void RingInlet::arm() {
+void RingInlet::arm(std::uint32_t way) {
   if (!may_unfence_) {
-    signals_.reader.fetch_or(Signals::asleep);
+    signals_.reader.fetch_or(way);
   } else {
     reports_awake_ = 0;
     pauses_due_ = 0;
-    signals_.reader.store(Signals::asleep);
+    signals_.reader.store(way);
     if (std::exchange(unfenced_, false)) fence_other_processes();
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);

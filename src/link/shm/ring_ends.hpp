@@ -1,5 +1,6 @@
 #pragma once
 
+#include "link/shm/copier.hpp"
 #include "link/shm/doorbell.hpp"
 #include "link/shm/segment.hpp"
 
@@ -15,12 +16,14 @@ class alignas(64) RingOutlet final : public Outlet {
   std::byte* reserve(std::size_t size) override;
   void commit(std::size_t used, Mark mark, bool more) override;
   bool send_whole(ConstBytes message, bool more) override;
+  std::size_t pour(ConstBytes bytes, Mark mark, bool more) override;
   void end() override;
 
   /// Wakes a reader that sleeps. Any thread.
   void announce() const;
   /// Asks for the doorbell when room is made. Any thread.
-  void arm() const;
+  void arm(std::uint32_t way = Signals::asleep) const;
+  std::atomic<std::uint32_t>& word() const { return signals_.writer; }
 
  private:
   std::byte* reserve_after_credit(std::size_t size);
@@ -32,6 +35,7 @@ class alignas(64) RingOutlet final : public Outlet {
   Signals& signals_;
   const Doorbell& doorbell_;
   Party reader_;
+  Copier copier_;
 };
 
 class alignas(64) RingInlet final : public Inlet {
@@ -44,7 +48,8 @@ class alignas(64) RingInlet final : public Inlet {
   std::ptrdiff_t take_whole(Bytes room) override;
 
   /// Asks for the doorbell when a record comes.
-  void arm();
+  void arm(std::uint32_t way = Signals::asleep);
+  std::atomic<std::uint32_t>& word() const { return signals_.reader; }
 
  private:
   std::ptrdiff_t take_any_whole(Bytes room);
@@ -58,6 +63,7 @@ class alignas(64) RingInlet final : public Inlet {
   std::uint32_t peeked_size_ = 0;
   unsigned streak_ = 0;  // Records since the ring was last found empty.
   unsigned pauses_due_ = 0;
+  unsigned lone_records_ = 0;
   Signals& signals_;
   const Doorbell& doorbell_;
   Party writer_;

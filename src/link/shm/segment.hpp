@@ -12,16 +12,18 @@ namespace hawser::link::shm {
 
 /// The words that the two ends of a ring share. The peer can write anything into any of them.
 struct Signals {
-  /// Bits of `reader`.
+  /// Bits of `reader`. The first and the last also serve in `writer`, with the roles exchanged.
   static constexpr std::uint32_t asleep = 1;  ///< The writer is to clear it and ring the doorbell.
   static constexpr std::uint32_t unfenced =
       2;  ///< The reader will order the writer's stores before it sleeps.
   static constexpr std::uint32_t orderable = 4;  ///< The writer's process has enrolled for that.
 
+  static constexpr std::uint32_t napping = 8;  ///< The writer is to clear it and wake the futex.
+
   // Apart by two cache lines, which processors fetch in pairs.
   alignas(128) std::atomic<std::uint64_t> released;
   alignas(128) std::atomic<std::uint32_t> reader;
-  alignas(128) std::atomic<std::uint32_t> writer_asleep;
+  alignas(128) std::atomic<std::uint32_t> writer;
 };
 
 /// What one end writes for the other to read, outside the rings.

@@ -15,6 +15,9 @@ class ShmLink final : public Link {
   void start(Host& host) override { doorbell_.start(host); }
   int descriptor() const override { return doorbell_.socket()->get(); }
   void arm(Party party) override;
+  bool arm_for_nap(Party party) override;
+  void nap(Party party, std::chrono::nanoseconds longest) override;
+  void rouse(Party party) override { end_nap(word_of(party)); }
   bool delivered(Lane lane) override;
   bool probe() override { return true; }
   void shut() override { doorbell_.shut(); }
@@ -23,6 +26,10 @@ class ShmLink final : public Link {
   Counts counts() const override { return {}; }
 
  private:
+  std::atomic<std::uint32_t>& word_of(Party party) const {
+    return party == Party::receiver ? data_in_.word() : data_out_.word();
+  }
+
   std::shared_ptr<Segment> segment_;
   Doorbell doorbell_;
   bool is_client_;

@@ -1,11 +1,15 @@
 // Threads, locks and time. Defined in the program itself, these take precedence over the C library's.
 
+#include <dlfcn.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <cstdarg>
 #include <ctime>
 
 #include "simulated/machine/scheduler.hpp"
@@ -14,6 +18,8 @@
 using namespace hawser::machine;
 
 namespace {
+
+std::uint64_t futex_wakes = 0;
 
 int& held(pthread_mutex_t* mutex) { return mutex->__data.__lock; }
 long long& signals(pthread_cond_t* condition) { return condition->__align; }
@@ -86,6 +92,26 @@ int clock_gettime(clockid_t clock, timespec* time) noexcept {
   const auto nanoseconds = now().time_since_epoch().count();
   *time = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
   pass(std::chrono::microseconds(2));
+  return 0;
+}
+
+long syscall(long number, ...) noexcept {
+  static const auto real = reinterpret_cast<long (*)(long, ...)>(dlsym(RTLD_NEXT, "syscall"));
+  std::array<long, 6> given{};
+  va_list list;
+  va_start(list, number);
+  for (long& argument : given) argument = va_arg(list, long);
+  va_end(list);
+  if (number != SYS_futex || !running())
+    return real(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+
+  const auto* word = reinterpret_cast<const std::uint32_t*>(given[0]);
+  pass();
+  if (static_cast<int>(given[1]) == FUTEX_WAKE) return ++futex_wakes, 0;
+  const auto value = static_cast<std::uint32_t>(given[2]);
+  const Duration longest = to_duration(*reinterpret_cast<const timespec*>(given[3]));
+  if (*word == value)
+    await([=, seen = futex_wakes] { return futex_wakes != seen && *word != value; }, now() + longest);
   return 0;
 }
 

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "os/copy.hpp"
+
+namespace hawser::link::shm {
+
+/// Copies into a ring. Between cores that share no cache, going by way of memory is twice as fast, and
+/// between neighbours it is slower. Threads move, so it keeps timing both ways.
+class Copier {
+ public:
+  static constexpr std::size_t least_timed = 4 << 10;
+
+  [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from, std::size_t size) {
+    if (size < least_timed) return os::copy_bytes(to, from, size);
+    if (++turn_ % turns_between_trials < 2) return try_out(to, from, size);
+    copy(to, from, size, votes_for_memory_ > 0);
+  }
+
+ private:
+  static constexpr unsigned turns_between_trials = 32;
+
+  static void copy(std::byte* to, const std::byte* from, std::size_t size, bool past_cache) {
+    (past_cache ? os::copy_past_cache : os::copy_long)(to, from, size);
+  }
+
+  [[gnu::noinline]] void try_out(std::byte* to, const std::byte* from, std::size_t size) {
+    const bool past_cache = turn_ % 2 != 0;
+    const auto start = std::chrono::steady_clock::now();
+    copy(to, from, size, past_cache);
+    const float cost =
+        static_cast<float>((std::chrono::steady_clock::now() - start).count()) / static_cast<float>(size);
+    // It must win clearly, since the reader pays for it too.
+    if (past_cache)
+      votes_for_memory_ = std::clamp(votes_for_memory_ + (1.3F * cost < cost_in_cache_ ? 1 : -1), -3, 3);
+    cost_in_cache_ = cost;
+  }
+
+  unsigned turn_ = 1;
+  int votes_for_memory_ = -3;
+  float cost_in_cache_ = 0;
+};
+
+}  // namespace hawser::link::shm
