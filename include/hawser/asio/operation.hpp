@@ -85,7 +85,7 @@ class OperationOf final : public Operation {
     auto upcall = std::move(upcall_);
     this->~OperationOf();
     Traits::deallocate(allocator, this, 1);
-    if (ending == Ending::dispatch) net::dispatch(work.get_executor(), std::move(upcall));
+    if (ending == Ending::dispatch) return net::dispatch(work.get_executor(), std::move(upcall));
     if (ending == Ending::post) post_upcall(io, std::move(upcall));
   }
 
