@@ -315,6 +315,7 @@ typedef struct {
   size_t receive_window;
   size_t max_in_place;
   uint64_t peer_max_message;
+  hawser_timeout spin;
 } hawser_path;
 
 typedef struct {

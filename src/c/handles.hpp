@@ -44,7 +44,8 @@ struct hawser_connection : hawser::Connection {
                            path().send_window,
                            path().receive_window,
                            max_in_place(),
-                           peer_max_message()};
+                           peer_max_message(),
+                           spin().count()};
 };
 
 // NOLINTEND(readability-identifier-naming)

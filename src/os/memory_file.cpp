@@ -1,6 +1,7 @@
 #include "os/memory_file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -28,6 +29,11 @@ Result<Descriptor> create_memory_file(const char* label, std::size_t size, bool 
     return Error::from_errno("cannot size shared memory");
   }
   return std::move(file);
+}
+
+bool has_ordinary_pages(const Descriptor& file) {
+  struct statfs kind {};
+  return fstatfs(file.get(), &kind) == 0 && kind.f_type == TMPFS_MAGIC;
 }
 
 std::size_t sealed_size(const Descriptor& file) {

@@ -12,5 +12,7 @@ Result<Descriptor> create_memory_file(const char* label, std::size_t size, bool 
 
 /// The size below which `file` cannot shrink: 0 unless it is sealed against that.
 std::size_t sealed_size(const Descriptor& file);
+/// Huge pages can be punched out and then run short, which kills whoever touches them.
+bool has_ordinary_pages(const Descriptor& file);
 
 }  // namespace hawser::os

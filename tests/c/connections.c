@@ -199,7 +199,7 @@ static void reports_tell_the_truth(void) {
   MUST(hawser_set_log_handler(NULL, NULL));
   const hawser_path* path = hawser_connection_path(ends.client);
 
-  CHECK(lines == 1 && hawser_version()[1] == '.');
+  CHECK(path->spin == 50000 && lines == 1 && hawser_version()[1] == '.');
   CHECK(strcmp(path->local_address, hawser_connection_path(ends.server)->peer_address) == 0);
   CHECK(path->send_window == 64 << 10 && path->max_in_place == 16 << 10 && path->peer_max_message == 1 << 30);
   CHECK(hawser_check(ends.client, PATIENCE, &nanoseconds) == 0 && nanoseconds > 0);

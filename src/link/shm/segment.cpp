@@ -33,8 +33,8 @@ Result<os::Descriptor> Segment::create_file(Windows windows) {
 
 Result<Segment> Segment::map(const os::Descriptor& file, Windows windows) {
   const std::size_t size = size_of(windows);
-  if (os::sealed_size(file) < size)
-    return Error(Errc::protocol, "the peer's memory is too small or not sealed");
+  if (os::sealed_size(file) < size || !os::has_ordinary_pages(file))
+    return Error(Errc::protocol, "the peer's memory is too small, not sealed or made of huge pages");
   HAWSER_LET(mapping, os::Mapping::shared(file.get(), size));
   return Segment(std::move(mapping), windows);
 }
