@@ -37,10 +37,16 @@ namespace {
 }
 
 [[gnu::target("avx2,prfchw")]] void copy_lines_asking_ahead(std::byte* to, const std::byte* from,
-                                                            std::size_t size) {
+                                                            std::size_t size, const std::byte* vast) {
   constexpr std::size_t ahead = 1024;
   copy_line(to, from);
   std::size_t at = 64 - reinterpret_cast<std::uintptr_t>(to) % 64;
+  for (; vast != nullptr && at + 64 < size; at += 64) {
+    __builtin_prefetch(vast + at + 4096);
+    if (at + 512 < size)
+      vast == to ? __builtin_prefetch(from + at + 512) : __builtin_prefetch(to + at + 512, 1);
+    copy_line(to + at, from + at);
+  }
   for (; at + ahead < size; at += 64) {
     __builtin_prefetch(to + at + ahead, 1);
     __builtin_prefetch(from + at + ahead);
@@ -53,11 +59,12 @@ namespace {
 }  // namespace
 #endif
 
-void copy_long(std::byte* to, const std::byte* from, std::size_t size) {
+void copy_long(std::byte* to, const std::byte* from, std::size_t size,
+               [[maybe_unused]] const std::byte* vast) {
 #if defined(__x86_64__)
   // There memcpy uses `rep movsb`, which waits for each foreign line in turn.
   if (size >= 64 && size <= 64 << 10 && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2"))
-    return copy_lines_asking_ahead(to, from, size);
+    return copy_lines_asking_ahead(to, from, size, vast);
 #endif
   std::memcpy(to, from, size);
 }

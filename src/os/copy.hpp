@@ -26,8 +26,11 @@ inline void copy_short(std::byte* to, const std::byte* from, std::size_t size) {
   if (size == 1) *to = *from;
 }
 
-/// For bytes that pass through a ring, and so are in another core's cache at one end of the copy.
-void copy_long(std::byte* to, const std::byte* from, std::size_t size);
+/// For bytes that pass through a ring, and so are in another core's cache at one end of the copy. If the
+/// other end goes on for long, it may be in no cache at all: `vast` is then that end, and is asked for far
+/// ahead.
+void copy_long(std::byte* to, const std::byte* from, std::size_t size, const std::byte* vast = nullptr);
+inline constexpr std::size_t least_vast = 1 << 20;
 
 inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   if (size <= longest_short_copy) return copy_short(to, from, size);

@@ -13,23 +13,25 @@ class Copier {
  public:
   static constexpr std::size_t least_timed = 4 << 10;
 
-  [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from, std::size_t size) {
+  [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from, std::size_t size,
+                                         bool vast = false) {
     if (size < least_timed) return os::copy_bytes(to, from, size);
-    if (++turn_ % turns_between_trials < 2) return try_out(to, from, size);
-    copy(to, from, size, votes_for_memory_ > 0);
+    if (++turn_ % turns_between_trials < 2) return try_out(to, from, size, vast);
+    copy(to, from, size, vast, votes_for_memory_ > 0);
   }
 
  private:
   static constexpr unsigned turns_between_trials = 32;
 
-  static void copy(std::byte* to, const std::byte* from, std::size_t size, bool past_cache) {
-    (past_cache ? os::copy_past_cache : os::copy_long)(to, from, size);
+  static void copy(std::byte* to, const std::byte* from, std::size_t size, bool vast, bool past_cache) {
+    if (past_cache) return os::copy_past_cache(to, from, size);
+    os::copy_long(to, from, size, vast ? from : nullptr);
   }
 
-  [[gnu::noinline]] void try_out(std::byte* to, const std::byte* from, std::size_t size) {
+  [[gnu::noinline]] void try_out(std::byte* to, const std::byte* from, std::size_t size, bool vast) {
     const bool past_cache = turn_ % 2 != 0;
     const auto start = std::chrono::steady_clock::now();
-    copy(to, from, size, past_cache);
+    copy(to, from, size, vast, past_cache);
     const float cost =
         static_cast<float>((std::chrono::steady_clock::now() - start).count()) / static_cast<float>(size);
     // It must win clearly, since the reader pays for it too.

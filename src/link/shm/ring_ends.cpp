@@ -78,7 +78,8 @@ void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
 }
 
 std::size_t RingOutlet::pour(ConstBytes bytes, Mark mark, bool more) {
-  return pour_into(*this, bytes, mark, more, copier_);
+  return pour_into(*this, bytes, mark, more,
+                   [&](auto... copied) { copier_(copied..., bytes.size() > os::least_vast); });
 }
 
 // Stores complete in order, so each line that must first be taken from the reader stalls all that follow.
