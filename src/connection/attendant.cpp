@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "connection/session.hpp"
 
 namespace hawser::core {
@@ -20,6 +22,13 @@ struct TickingAttendants : std::atomic<int> {};
 service::Clock::duration shortest_tick() {
   const int crowd = os::per_process<TickingAttendants>().load(std::memory_order_relaxed);
   return std::min<service::Clock::duration>(crowd * 100us, 250ms);
+}
+
+// Up to a quarter early, on a grid that all share, so that one waking of the thread serves many.
+service::Clock::time_point tick_within(service::Clock::duration delay) {
+  const service::Clock::duration grid(std::bit_floor(static_cast<std::uint64_t>(delay.count()) / 4));
+  const auto latest = service::Clock::now() + delay;
+  return latest - latest.time_since_epoch() % grid;
 }
 
 }  // namespace
@@ -61,7 +70,7 @@ void Attendant::attend() {
   const bool program_serves = std::exchange(turns_seen_, turns) != turns;
   if (program_serves || (program_is_active && turn == Control::Turn::idle)) {
     stand_down_ = program_serves ? 1ms : std::clamp<service::Clock::duration>(2 * stand_down_, 1ms, 16ms);
-    attention_.run_after(program_serves ? stand_down_ : std::max(stand_down_, shortest_tick()));
+    attention_.run_at(tick_within(program_serves ? stand_down_ : std::max(stand_down_, shortest_tick())));
     set_ticking(true);
   } else if (control.has_backlog()) {
     attention_.run_soon();
