@@ -32,6 +32,8 @@ class Bell {
   void ring() { ring(sleeper | event_loop | observer | napper); }
   [[gnu::noinline]] void ring(unsigned audience);
   void arm(Audience audience);
+  /// For one who has gone back to polling.
+  void disarm(Audience audience) { armed_.fetch_and(~audience, std::memory_order_relaxed); }
 
   /// Ends a call that did not answer would_block. What it left unread may no longer show in the link's
   /// descriptor, so those who watch must look again.

@@ -26,6 +26,7 @@ struct PollSet::Entry final : Bell::Observer {
   int source;
   bool cheap;
   bool hot = false;
+  bool stirred = false;  // Its source may be readable, and it has not been polled since.
   std::list<Entry*>::iterator node;
   std::optional<std::size_t> rung;  // Its place in `rung_`.
   Event event;
@@ -193,8 +194,10 @@ std::size_t PollSet::poll_hot(std::span<Event> events, Clock::time_point now, bo
   std::size_t count = 0;
   for (std::size_t left = hot_.size(); left > 0 && count < events.size(); --left) {
     Entry& entry = *hot_.front();
-    bool ready = entry.waitable.ready();
     const bool keep = (entry.cheap || alone) && now - entry.last_ready < patience;
+    // One call to epoll speaks for all that would each need a system call to find nothing.
+    const bool ask = std::exchange(entry.stirred, false) || entry.cheap || alone;
+    bool ready = ask ? entry.waitable.ready() : entry.waitable.ready_in_hand();
     if (!ready && ((cool_all && count == 0) || !keep)) {
       ready = !try_to_cool(entry);
       entry.hot = ready;
@@ -212,7 +215,7 @@ std::size_t PollSet::poll_hot(std::span<Event> events, Clock::time_point now, bo
 bool PollSet::try_to_cool(Entry& entry) {
   entry.waitable.bell.arm(Bell::observer);
   entry.waitable.arm_source();
-  return !entry.waitable.ready();
+  return !entry.waitable.ready_in_hand();
 }
 
 void PollSet::heat_rung(Clock::time_point now) {
@@ -233,12 +236,17 @@ void PollSet::heat_readable(Clock::time_point now) {
   const int count = epoll_wait(epoll_.get(), readable.data(), readable.size(), 0);
   for (int index = 0; index < count; ++index) {
     const auto [first, last] = by_source_.equal_range(readable[index].data.fd);
-    for (auto place = first; place != last; ++place) heat(*place->second, now);
+    for (auto place = first; place != last; ++place) {
+      place->second->stirred = true;
+      heat(*place->second, now);
+    }
   }
 }
 
 void PollSet::heat(Entry& entry, Clock::time_point now) {
   if (std::exchange(entry.hot, true)) return;
+  entry.waitable.bell.disarm(Bell::observer);
+  entry.stirred = true;
   entry.last_ready = now;
   hot_.splice(hot_.end(), cold_, entry.node);
 }

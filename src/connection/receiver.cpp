@@ -182,11 +182,11 @@ Result<void> Receiver::consume(std::size_t count) {
   return {};
 }
 
-bool Receiver::ready() {
+bool Receiver::ready_with(bool only_in_hand) {
   if (holding_ || status_.has(Status::closing)) return true;
   if (bulk_) return bulk_is_ready();
   if (status_.has(Status::failed)) return true;
-  const link::Record record = inlet_.peek({});
+  const link::Record record = only_in_hand ? inlet_.peek_in_hand() : inlet_.peek({});
   if (record.mark != Mark::fence || in_message_) return static_cast<bool>(record);
   const auto passed = pass_fence(record);
   return !passed || *passed != Step::stuck;

@@ -50,7 +50,8 @@ class alignas(64) Receiver final : public Side {
   Result<Incoming> start_receive(const Buffer& buffer, std::uint64_t tag, Deadline deadline);
   ConstBytes header() const { return {header_.data(), header_size_}; }
 
-  bool ready() override;
+  bool ready() override { return ready_with(false); }
+  bool ready_in_hand() override { return ready_with(true); }
   /// Lets go of all Buffers, once the link is gone.
   void dismantle();
 
@@ -70,6 +71,8 @@ class alignas(64) Receiver final : public Side {
   }
   std::ptrdiff_t await_small(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
   [[gnu::noinline]] Result<std::size_t> receive_slowly(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
+
+  bool ready_with(bool only_in_hand);
 
   class Filling;
   Result<Step> open(Bytes destination);

@@ -14,6 +14,8 @@ class Waitable {
  public:
   /// Whether a call would progress now.
   virtual bool ready() = 0;
+  /// The same for one who watches `source`: it may overlook what makes that readable.
+  virtual bool ready_in_hand() { return ready(); }
   /// Follows the arming of `bell`, and precedes a last look. From then on progress rings the bell or makes
   /// `source` readable.
   virtual void arm_source() {}

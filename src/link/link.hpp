@@ -57,6 +57,8 @@ class Inlet {
   /// all parties, and sends what the link was merging. Called again before `release`, it gives the same.
   /// A link that has to copy anyway may put a divisible record at the start of `destination`.
   virtual Record peek(Bytes destination) = 0;
+  /// As `peek`, but it may overlook what makes the link's descriptor readable.
+  virtual Record peek_in_hand() { return peek({}); }
   virtual void release() = 0;
   /// What `take_whole` answers in place of a size.
   static constexpr std::ptrdiff_t no_record = -1;

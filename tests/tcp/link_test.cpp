@@ -143,6 +143,50 @@ TEST_F(TcpLink, FramesMayArriveCutAnywhere) {
   EXPECT_TRUE(end.outcome);
 }
 
+TEST_F(TcpLink, WholeMessagesKeepTheirOrderAndTouchOnlyTheirOwnBytes) {
+  End end(std::move(near), {8 << 20, 8 << 20});
+  link::Inlet& inlet = end.link->inlet(Lane::data);
+  std::minstd_rand random(11);
+  std::vector<std::byte> wire;
+  std::vector<std::vector<std::byte>> sent, received;
+  for (unsigned index = 0; index < 400; ++index) {
+    const auto& payload = sent.emplace_back(noise(random() % (index % 4 == 0 ? 20000 : 20), index + 1));
+    const Frame frame = record(static_cast<std::uint32_t>(payload.size()), Mark::whole);
+    wire.insert(wire.end(), bytes_of(frame).span().begin(), bytes_of(frame).span().end());
+    wire.insert(wire.end(), payload.begin(), payload.end());
+  }
+
+  const auto take = [&] {
+    std::vector<std::byte> room(random() % 2 == 0 ? 20000 : 10);
+    const std::ptrdiff_t size = inlet.take_whole(room);
+    EXPECT_TRUE(std::all_of(room.begin() + std::max<std::ptrdiff_t>(size, 0), room.end(),
+                            [](std::byte byte) { return byte == std::byte{}; }));
+    if (size >= 0) received.emplace_back(room.begin(), room.begin() + size);
+    return size != link::Inlet::no_record;
+  };
+  for (ConstBytes rest = wire; !rest.empty();) {
+    const std::size_t count =
+        std::min<std::size_t>(rest.size(), 1 + random() % (random() % 4 == 0 ? 30000 : 30));
+    write_by_hand(rest.first(count));
+    rest = rest.after(count);
+    while (take()) continue;
+  }
+  EXPECT_TRUE(eventually([&] { return take(), received == sent; }));
+}
+
+TEST_F(TcpLink, ALookInHandLeavesTheSocketReadable) {
+  End end(std::move(near), small);
+  link::Inlet& inlet = end.link->inlet(Lane::data);
+  const std::array frames{record(0, Mark::whole), record(0, Mark::end)};
+  write_by_hand(bytes_of(frames));
+  pollfd watched{end.link->descriptor(), POLLIN, 0};
+  ASSERT_EQ(poll(&watched, 1, 10000), 1);
+  EXPECT_FALSE(inlet.peek_in_hand());
+  EXPECT_EQ(poll(&watched, 1, 0), 1);
+  ASSERT_EQ(inlet.take_whole({}), 0);
+  EXPECT_EQ(inlet.peek_in_hand().mark, Mark::end);
+}
+
 TEST_F(TcpLink, ControlPassesAFullDataLane) {
   End sender(std::move(near), growing), receiver(std::move(far), growing);
   const auto bytes = noise(3 << 20);

@@ -28,6 +28,15 @@ struct Frame {
 };
 static_assert(sizeof(Frame) == 8);
 
+/// The kernel copies with `rep movsb`. AMD's processors take 28 times as long over that if the destination
+/// lies 1 to 31 bytes further into its page than the source, as a header in front of aligned memory would
+/// have it. So both sides of a copy are kept at the same place in a line of this size.
+inline constexpr std::size_t line_size = 64;
+
+/// Memory that begins on a line, and is committed only as it is used.
+template <std::size_t size>
+struct alignas(line_size) Lines : std::array<std::byte, size> {};
+
 /// A lane's window, which may grow from the first size to the second.
 struct WindowRange {
   std::size_t initial = 0;

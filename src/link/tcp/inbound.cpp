@@ -1,13 +1,12 @@
 #include "link/tcp/inbound.hpp"
 
-#include <cstring>
+#include "os/copy.hpp"
 
 namespace hawser::link::tcp {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t staging_size = 64 << 10;
 /// Among large records, only this much is read blind: enough to reach the next one's header.
 constexpr std::size_t short_look = 512;
 constexpr std::size_t least_large = 16 << 10;
@@ -24,10 +23,41 @@ Inbound::Inbound(const Socket& socket, Outbound& outbound, WindowRange window)
     : socket_(socket),
       outbound_(outbound),
       lanes_{LaneState(window), LaneState(window.of(Lane::control))},
-      staging_(std::make_unique_for_overwrite<std::byte[]>(staging_size)) {}
+      staging_(std::make_unique_for_overwrite<Lines<staging_size>>()) {}
 
 Record Inbound::peek(Lane lane, Bytes destination) {
   const std::lock_guard lock(mutex_);
+  return find(lane, destination);
+}
+
+Record Inbound::peek_in_hand(Lane lane) {
+  const std::lock_guard lock(mutex_);
+  LaneState& state = lanes_[lane];
+  if (state.lent.record || lend_from_queue(state)) return state.lent.record;
+  outbound_.end_burst();
+  note_caught_up(state);
+  return_credit(lane);
+  return {};
+}
+
+void Inbound::release(Lane lane) {
+  const std::lock_guard lock(mutex_);
+  give_back(lane);
+}
+
+std::ptrdiff_t Inbound::take_whole(Lane lane, Bytes room) {
+  const std::lock_guard lock(mutex_);
+  lanes_[lane].whole_room = room;
+  const Record record = find(lane, {});
+  lanes_[lane].whole_room = {};
+  if (!record) return Inlet::no_record;
+  if (record.mark != Mark::whole || record.size > room.size()) return Inlet::other_record;
+  if (record.data != room.data()) os::copy_bytes(room.data(), record.data, record.size);
+  give_back(lane);
+  return record.size;
+}
+
+Record Inbound::find(Lane lane, Bytes destination) {
   LaneState& state = lanes_[lane];
   if (state.lent.record || lend_from_queue(state)) return state.lent.record;
 
@@ -37,21 +67,22 @@ Record Inbound::peek(Lane lane, Bytes destination) {
     more = read(lane, destination);
     if (state.lent.record || lend_from_queue(state)) break;
   }
-  if (!state.lent.record) {
-    state.window.note_reader_starved();
-    state.caught_up = true;
-  }
+  if (!state.lent.record) note_caught_up(state);
   spread_news(lane);
   return state.lent.record;
 }
 
-bool Inbound::release(Lane lane) {
-  const std::lock_guard lock(mutex_);
+void Inbound::note_caught_up(LaneState& lane) {
+  lane.window.note_reader_starved();
+  lane.caught_up = true;
+}
+
+void Inbound::give_back(Lane lane) {
   LaneState& state = lanes_[lane];
   if (state.lent_from_queue) state.queue.pop();
   state.window.release(std::exchange(state.lent, {}).credit);
   return_credit(lane);
-  return !state.queue.empty() || (payload_left_ > 0 && frame_.lane == lane);
+  state.more_in_hand = !state.queue.empty() || (payload_left_ > 0 && frame_.lane == lane);
 }
 
 void Inbound::take_in() {
@@ -106,7 +137,7 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
                    : lanes_[frame_.lane].queue.room(payload_left_, mark());
   }
   const std::size_t look = place.size() < payload_left_ ? 0 : expect_large_ ? short_look : staging_size;
-  std::array parts{iovec{place.data(), place.size()}, iovec{staging_.get(), look}};
+  std::array parts{iovec{place.data(), place.size()}, iovec{staging_->data(), look}};
   const ssize_t answer = socket_.receive(std::span(parts).last(place.empty() ? 1 : 2));
   if (answer < 0 && errno == EAGAIN) return false;
   if (answer <= 0) {
@@ -125,7 +156,7 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
   } else if (placed > 0) {
     queued(placed);
   }
-  parse({staging_.get(), count - placed});
+  parse({staging_->data(), count - placed});
   // Once a write has failed, the end of the stream is there to be found.
   return count == place.size() + look || outbound_.broken();
 }
@@ -133,10 +164,14 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
 void Inbound::parse(ConstBytes bytes) {
   while (!bytes.empty() && !ended_) {
     const bool in_payload = payload_left_ > 0;
+    if (in_payload && hand_over(bytes)) {
+      bytes = bytes.after(frame_.value);
+      continue;
+    }
     const Bytes place = in_payload ? lanes_[frame_.lane].queue.room(payload_left_, mark())
                                    : bytes_of(frame_).after(header_bytes_);
     const std::size_t count = std::min(place.size(), bytes.size());
-    std::memcpy(place.data(), bytes.data(), count);
+    os::copy_bytes(place.data(), bytes.data(), count);
     bytes = bytes.after(count);
     if (in_payload) {
       queued(count);
@@ -145,6 +180,20 @@ void Inbound::parse(ConstBytes bytes) {
       begin_frame();
     }
   }
+}
+
+// Spares the queue a whole message that is all in `bytes`, if it is the one that its reader is here for.
+bool Inbound::hand_over(ConstBytes bytes) {
+  LaneState& lane = lanes_[frame_.lane];
+  const std::uint32_t size = frame_.value;
+  if (size > lane.whole_room.size() || mark() != Mark::whole || payload_left_ < size || bytes.size() < size ||
+      lane.lent.record || !lane.queue.empty()) {
+    return false;
+  }
+  os::copy_bytes(lane.whole_room.data(), bytes.data(), size);
+  lane.lent = {{lane.whole_room.data(), size, Mark::whole}, size + advance(size)};
+  lane.lent_from_queue = false;
+  return true;
 }
 
 void Inbound::begin_frame() {

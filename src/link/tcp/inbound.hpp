@@ -20,8 +20,10 @@ class Inbound {
 
   /// As in `Inlet`.
   Record peek(Lane lane, Bytes destination);
-  /// Returns whether more of that lane is known to have arrived.
-  bool release(Lane lane);
+  Record peek_in_hand(Lane lane);
+  void release(Lane lane);
+  std::ptrdiff_t take_whole(Lane lane, Bytes room);
+  bool more_in_hand(Lane lane) const { return lanes_[lane].more_in_hand; }
 
   /// Empties the socket, but for a large record that its own reader is busy taking.
   void take_in();
@@ -30,6 +32,7 @@ class Inbound {
 
  private:
   using Clock = std::chrono::steady_clock;
+  static constexpr std::size_t staging_size = 64 << 10;
 
   struct LaneState {
     explicit LaneState(WindowRange range) : window(range), max_record(range.max_record()) {}
@@ -39,6 +42,8 @@ class Inbound {
     RecordQueue queue;
     RecordQueue::Entry lent;
     bool lent_from_queue = false;
+    bool more_in_hand = false;      // As of the last release. Only its reader touches this.
+    Bytes whole_room;               // While its reader is in `take_whole`.
     bool caught_up = true;          // Its reader found nothing, and no large record has begun since.
     Clock::time_point reader_seen;  // When it last took part of a large record, or was called to one.
   };
@@ -51,6 +56,10 @@ class Inbound {
   };
 
   // These need the lock.
+  Record find(Lane lane, Bytes destination);
+  static void note_caught_up(LaneState& lane);
+  void give_back(Lane lane);
+  bool hand_over(ConstBytes bytes);
   bool lend_from_queue(LaneState& lane);
   bool left_to_its_reader(std::optional<Lane> reader) const;
   bool read(std::optional<Lane> reader, Bytes destination);
@@ -74,7 +83,7 @@ class Inbound {
 
   FairMutex mutex_;
   PerLane<LaneState> lanes_;
-  std::unique_ptr<std::byte[]> staging_;
+  std::unique_ptr<Lines<staging_size>> staging_;
   Frame frame_;
   std::size_t header_bytes_ = 0;  // Of `frame_`, while it is incomplete.
   std::size_t payload_left_ = 0;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "link/settings.hpp"
+#include "os/copy.hpp"
 
 namespace hawser::link::tcp {
 namespace {
@@ -19,7 +20,7 @@ constexpr std::size_t data_limit = credit_for(default_window);
 constexpr std::size_t control_limit = data_limit + (32 << 10);
 /// Each lane may have reserved a record just before the other filled the buffer.
 constexpr std::size_t buffer_size = control_limit + 2 * ring::footprint(32 << 10) + 1024;
-static_assert(longest_frame + sizeof(Frame) <= data_limit);
+static_assert(longest_frame + line_size <= data_limit);
 
 Frame record_frame(Lane lane, std::size_t size, Mark mark) {
   return {static_cast<std::uint32_t>(size), Kind::record, lane, static_cast<std::uint16_t>(mark)};
@@ -27,13 +28,36 @@ Frame record_frame(Lane lane, std::size_t size, Mark mark) {
 
 iovec part(ConstBytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
+/// A record's header, behind as many empty frames as keep its bytes at their place in a line.
+class Head {
+ public:
+  Head() = default;
+  /// `offset` bytes of the same write go before it.
+  Head(Frame frame, std::size_t offset, const std::byte* payload)
+      : padding_((reinterpret_cast<std::uintptr_t>(payload) - offset - sizeof frame) % line_size /
+                 sizeof frame) {
+    frames_[padding_] = frame;
+  }
+
+  ConstBytes bytes() const { return bytes_of(frames_).first((padding_ + 1) * sizeof(Frame)); }
+  std::size_t record_size() const { return frames_[padding_].value; }
+
+ private:
+  std::array<Frame, line_size / sizeof(Frame)> frames_;
+  std::size_t padding_ = 0;
+};
+
 }  // namespace
+
+struct Outbound::Storage : Lines<buffer_size> {};
 
 Outbound::Outbound(const Socket& socket, WindowRange peer_window)
     : socket_(socket),
       most_credit_(credit_for(peer_window.largest)),
       credit_{credit_for(peer_window.initial), credit_for(peer_window.of(Lane::control).initial)},
-      buffer_(std::make_unique_for_overwrite<std::byte[]>(buffer_size)) {}
+      buffer_(std::make_unique_for_overwrite<Storage>()) {}
+
+Outbound::~Outbound() = default;
 
 std::size_t Outbound::room(Lane lane) const {
   const std::size_t limit = lane == Lane::data ? data_limit : control_limit;
@@ -145,7 +169,7 @@ bool Outbound::confirm(Lane lane, bool direct) {
 
 void Outbound::append(ConstBytes bytes) {
   if (bytes.empty()) return;
-  std::memcpy(buffer_.get() + held(), bytes.data(), bytes.size());
+  os::copy_bytes(buffer_->data() + held(), bytes.data(), bytes.size());
   held_.store(held() + bytes.size(), std::memory_order_relaxed);
 }
 
@@ -193,28 +217,30 @@ bool Outbound::joins_burst(Lane lane, Mark mark) {
 std::size_t Outbound::write_records(Lane lane, ConstBytes bytes, Mark mark) {
   if (broken()) return 0;
   append_owed();
-  std::array<Frame, frames_per_write> frames;
-  std::array<iovec, 1 + 2 * frames_per_write> parts{part({buffer_.get(), held()})};
+  std::array<Head, frames_per_write> heads;
+  std::array<iovec, 1 + 2 * frames_per_write> parts{part({buffer_->data(), held()})};
   std::size_t count = 0;
-  for (ConstBytes rest = bytes; !rest.empty() && count < frames.size(); ++count) {
+  std::size_t offset = held();
+  for (ConstBytes rest = bytes; !rest.empty() && count < heads.size(); ++count) {
     const std::size_t size = std::min(rest.size(), longest_frame);
-    frames[count] = record_frame(lane, size, mark);
-    parts[1 + 2 * count] = part(bytes_of(std::as_const(frames[count])));
+    heads[count] = {record_frame(lane, size, mark), offset, rest.data()};
+    offset += heads[count].bytes().size() + size;
+    parts[1 + 2 * count] = part(heads[count].bytes());
     parts[2 + 2 * count] = part(rest.first(size));
     rest = rest.after(size);
   }
 
   std::size_t sent = write(std::span(parts).first(1 + 2 * count));
   std::size_t taken = 0;
-  for (const Frame& frame : std::span(frames).first(count)) {
+  for (const Head& head : std::span(heads).first(count)) {
     if (sent == 0) break;
-    for (const ConstBytes piece : {ConstBytes(bytes_of(frame)), bytes.after(taken).first(frame.value)}) {
+    for (const ConstBytes piece : {head.bytes(), bytes.after(taken).first(head.record_size())}) {
       const std::size_t gone = std::min(sent, piece.size());
       append(piece.after(gone));
       sent -= gone;
     }
-    count_record(lane, frame.value);
-    taken += frame.value;
+    count_record(lane, head.record_size());
+    taken += head.record_size();
   }
   if (held() == 0) {
     write_held();  // What was owed and found no room.
@@ -238,7 +264,7 @@ std::size_t Outbound::write(std::span<iovec> parts) {
   written_ += sent;
   const std::size_t of_held = std::min(sent, held());
   held_.store(held() - of_held, std::memory_order_relaxed);
-  std::memmove(buffer_.get(), buffer_.get() + of_held, held());
+  std::memmove(buffer_->data(), buffer_->data() + of_held, held());
   if (blocked_) {
     host_->notify(Party::sender);
     host_->notify(Party::control);
@@ -251,7 +277,7 @@ void Outbound::write_held() {
   while (!broken()) {
     append_owed();
     if (held() == 0) break;
-    iovec whole = part({buffer_.get(), held()});
+    iovec whole = part({buffer_->data(), held()});
     write({&whole, 1});
     if (held() > 0) break;
   }

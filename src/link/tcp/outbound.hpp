@@ -20,6 +20,7 @@ namespace hawser::link::tcp {
 class Outbound {
  public:
   Outbound(const Socket& socket, WindowRange peer_window);
+  ~Outbound();
   void start(Host& host) { host_ = &host; }
 
   /// Whether credit and buffer allow a record of `size` bytes.
@@ -58,6 +59,8 @@ class Outbound {
   std::uint64_t bytes_sent_without_copy() const { return uncopied_.get(); }
 
  private:
+  struct Storage;
+
   /// Frames other than records. Each stands for all earlier ones of its kind, so they cannot pile up.
   struct Owed {
     PerLane<bool> starved{};
@@ -107,7 +110,7 @@ class Outbound {
   std::atomic<bool> merging_{false};
   std::atomic<bool> broken_{false};
 
-  std::unique_ptr<std::byte[]> buffer_;
+  std::unique_ptr<Storage> buffer_;
   Owed owed_;
   Burst burst_;
   PerLane<bool> told_starved_{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <utility>
 
@@ -26,14 +27,13 @@ class ReceiveWindow {
   void note_sender_starved() { sender_starved_ = true; }
   /// The reader has found nothing. If the sender is waiting too, the window is what holds them both up.
   void note_reader_starved() {
-    if (!std::exchange(sender_starved_, false)) return;
-    const std::size_t before = std::exchange(size_, std::min(2 * size_, largest_));
-    released_ += credit_for(size_) - credit_for(before);
+    if (std::exchange(sender_starved_, false)) grow();
   }
 
   /// Credit for the sender, once there is enough to be worth a frame; else 0.
   std::size_t grant() {
     if (released_ < size_ / 8) return 0;
+    time_lap();
     granted_ += released_;
     return std::exchange(released_, 0);
   }
@@ -41,10 +41,30 @@ class ReceiveWindow {
   bool urgent(std::size_t unsent) const { return unsent > 0 && granted_ < unsent + size_ / 4 * 3; }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  void grow() {
+    const std::size_t before = std::exchange(size_, std::min(2 * size_, largest_));
+    released_ += credit_for(size_) - credit_for(before);
+  }
+
+  /// A segment of credit costs both ends as much as some 30 KiB of data, so a fast reader gets a window that
+  /// needs few of them.
+  void time_lap() {
+    constexpr std::size_t wide_enough = 4 << 20;
+    constexpr std::chrono::milliseconds quick_lap(4);
+    if (size_ >= std::min(wide_enough, largest_) || (lap_ += released_) < 2 * size_) return;
+    lap_ = 0;
+    const Clock::time_point now = Clock::now();
+    if (now - std::exchange(lap_began_, now) < quick_lap) grow();
+  }
+
   std::size_t size_;
   std::size_t largest_;
   std::size_t granted_;
   std::size_t released_ = 0;
+  std::size_t lap_ = 0;  // Released since `lap_began_`. A lap is two windows.
+  Clock::time_point lap_began_;
   bool sender_starved_ = false;
 };
 

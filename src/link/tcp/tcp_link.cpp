@@ -16,17 +16,14 @@ class LaneOutlet final : public Outlet {
         inbound_(inbound),
         draft_(std::make_unique_for_overwrite<std::byte[]>(max_record())) {}
 
-  std::byte* reserve(std::size_t size) override {
-    if (!outbound_.fits(lane_, size)) {
-      make_room(size);
-      if (!outbound_.fits(lane_, size)) return nullptr;
-    }
-    return draft_.get();
-  }
+  std::byte* reserve(std::size_t size) override { return find_room(size) ? draft_.get() : nullptr; }
 
-  void commit(std::size_t used, Mark mark, bool more) override {
-    outbound_.send(lane_, {draft_.get(), used}, mark, more);
-    if (outbound_.broken()) inbound_.take_in();
+  void commit(std::size_t used, Mark mark, bool more) override { send({draft_.get(), used}, mark, more); }
+
+  bool send_whole(ConstBytes message, bool more) override {
+    if (!find_room(message.size())) return false;
+    send(message, Mark::whole, more);
+    return true;
   }
 
   std::size_t pour(ConstBytes bytes, Mark mark, bool more) override {
@@ -38,6 +35,17 @@ class LaneOutlet final : public Outlet {
   void end() override { commit(0, Mark::end, false); }
 
  private:
+  void send(ConstBytes record, Mark mark, bool more) {
+    outbound_.send(lane_, record, mark, more);
+    if (outbound_.broken()) inbound_.take_in();
+  }
+
+  bool find_room(std::size_t size) {
+    if (outbound_.fits(lane_, size)) return true;
+    make_room(size);
+    return outbound_.fits(lane_, size);
+  }
+
   void make_room(std::size_t size) {
     inbound_.take_in();
     if (!outbound_.fits(lane_, size)) outbound_.refuse(lane_, size);
@@ -55,12 +63,13 @@ class LaneInlet final : public Inlet {
   LaneInlet(Lane lane, Inbound& inbound) : lane_(lane), inbound_(inbound) {}
 
   Record peek(Bytes destination) override { return inbound_.peek(lane_, destination); }
-  void release() override { more_in_hand_ = inbound_.release(lane_); }
-  bool more_in_hand() override { return more_in_hand_; }
+  Record peek_in_hand() override { return inbound_.peek_in_hand(lane_); }
+  void release() override { inbound_.release(lane_); }
+  std::ptrdiff_t take_whole(Bytes room) override { return inbound_.take_whole(lane_, room); }
+  bool more_in_hand() override { return inbound_.more_in_hand(lane_); }
 
  private:
   Lane lane_;
-  bool more_in_hand_ = false;
   Inbound& inbound_;
 };
 
