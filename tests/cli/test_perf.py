@@ -36,6 +36,13 @@ class Results(Case):
                     self.assertGreaterEqual(result["seconds"], 0.1)
                     self.assertEqual("latency_ns" in result, result["test"].endswith("_lat"))
 
+    def test_json_holds_the_cpus_used_on_request(self):
+        plain, verbose = self.measure("--self -t 0.2 msg_bw -vt msg_bw")
+        for name in "loc_cpus_used", "rem_cpus_used":
+            self.assertNotIn(name, plain)
+            self.assertGreater(verbose[name], 0.1)
+            self.assertLess(verbose[name], 2 * os.cpu_count())
+
     def test_the_mean_and_the_percentiles_tell_one_story(self):
         (result,) = self.measure("--self -t 0.3 msg_lat")
         ladder = [result[f"{name}_ns"] for name in ("min", "p50", "p90", "p99", "p999", "max")]

@@ -44,6 +44,12 @@ Record describe(const Outcome& outcome) {
       record.push_back({fmt::format("{}_ns", name), rounded(figures.quantile(share) * 1e9)});
     }
   }
+  if (outcome.job.display.time != 0) {
+    for (const auto& [name, side] :
+         {std::pair("loc_cpus_used", &figures.local), {"rem_cpus_used", &figures.remote}}) {
+      if (side->seconds() > 0) record.push_back({name, rounded(cpu_time(*side) / side->seconds())});
+    }
+  }
   if (!test.family.reliable) {
     record.insert(record.end(), {{"sent_bytes_per_sec", rounded(figures.send_bandwidth)},
                                  {"lost", figures.lost},
