@@ -6,7 +6,7 @@
 #   make soak      runs the long forms of the tests of faults and load; ONLY=REGEX picks some
 #   make fuzz      fuzzes every parser, each for SECONDS
 #   make lint      runs every linter
-#   make bench     compares with other libraries; ROWS=... picks rows
+#   make bench     compares with other libraries; ROWS=... picks rows, and HOST=... runs them against that host
 #   make erlang    builds the Erlang application into build/rdma_dist
 #   make install   installs under PREFIX
 #   make package   builds the .deb files and a tarball into build/packages
@@ -15,6 +15,8 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 SECONDS ?= 2
 PREFIX ?= /usr/local
+# Only from make's command line: some shells export their own host's name as HOST.
+HOST =
 export CMAKE_GENERATOR ?= Ninja
 export PYTHONDONTWRITEBYTECODE = 1
 
@@ -80,7 +82,8 @@ bench: all erlang
 	@tools/install-packages bench guests
 	@$(configure) $(BUILD) -DHAWSER_GO=ON >/dev/null
 	@$(call compile,$(BUILD)) bench-programs
-	python3 bench/run.py --build $(BUILD) $(ROWS)
+	set -f; python3 bench/run.py --build $(BUILD) $(if $(HOST),--host '$(HOST)') \
+	  $(if $(PEER_SHELL),--peer-shell '$(PEER_SHELL)') $(if $(RDMA_ADDRESS),--rdma-address $(RDMA_ADDRESS)) $(ROWS)
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)

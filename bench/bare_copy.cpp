@@ -3,8 +3,6 @@
 //
 //   bench-bare-copy SIZE SECONDS
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <cstring>
 #include <new>
@@ -12,23 +10,13 @@
 
 #include "processes.hpp"
 
-namespace {
-
-char* shared_memory(std::size_t size) {
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  bench::require(memory != MAP_FAILED, "mmap");
-  return static_cast<char*>(memory);
-}
-
-}  // namespace
-
 int main(int count, char** words) {
   if (count != 3) return std::fputs("usage: SIZE SECONDS\n", stderr), 2;
   const std::size_t half = std::stoul(words[1]) / 2;
   const double seconds = std::stod(words[2]);
-  char* const from = shared_memory(2 * half);
-  char* const to = shared_memory(2 * half);
-  auto& peer_rate = *new (shared_memory(sizeof(double))) std::atomic<double>(0);
+  char* const from = bench::shared_memory(2 * half);
+  char* const to = bench::shared_memory(2 * half);
+  auto& peer_rate = *new (bench::shared_memory(sizeof(double))) std::atomic<double>(0);
   const auto copy_half = [&](std::size_t offset) {
     std::memset(from + offset, 1, half);
     return bench::rate_of(

@@ -35,6 +35,9 @@ class Native {
       : Native(hawser::connect(place.address.to_string(), options(place)).value()) {}
 
   void send(hawser::ConstBytes message) { connection.send(message).value(); }
+  void send_more(hawser::ConstBytes message) {
+    connection.send(message, hawser::forever, hawser::more).value();
+  }
   void receive(hawser::Bytes room) { connection.receive(room).value(); }
 
   hawser::Connection connection;

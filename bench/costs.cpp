@@ -1,6 +1,6 @@
 // What `hawser perf` does not measure. Each command prints one JSON object.
 //
-//   bench-costs small|resident|connections|more TRANSPORT HOST
+//   bench-costs small|resident|connections TRANSPORT HOST
 
 #include <grp.h>
 #include <sys/resource.h>
@@ -135,24 +135,9 @@ void connections(Rendezvous& place) {
   std::printf("{\"connections\": %zu}\n", held.size());
 }
 
-void more(Rendezvous& place) {
-  std::array<std::byte, 64> message{};
-  Connection client;  // Outlives the peer, which expects no end.
-  const bench::Peer peer([&] {
-    for (Connection server = place.accept();;) {
-      if (server.receive(message).value() == 0) server.send("").value();
-    }
-  });
-  client = place.connect();
-  const double rate = bench::rate_of(
-      0.3, [&] { client.send(message, hawser::forever, hawser::more).value(); },
-      [&] { client.send("").value(), client.receive(message).value(); });
-  std::printf("{\"msg_per_sec\": %f}\n", rate);
-}
-
 }  // namespace
 
 int main(int count, char** words) {
-  return bench::run_command(
-      count, words, {{"small", small}, {"resident", resident}, {"connections", connections}, {"more", more}});
+  return bench::run_command(count, words,
+                            {{"small", small}, {"resident", resident}, {"connections", connections}});
 }

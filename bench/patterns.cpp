@@ -79,7 +79,7 @@ void converse(const Job& job) {
 }
 
 /// bw: one size. fresh: the source is rewritten before each send. mixed: each order of magnitude up to the
-/// size is as likely as the next.
+/// size is as likely as the next. more: one size, with the `more` flag.
 template <class Carrier>
 void flood(const Job& job) {
   Carrier carrier = meet<Carrier>(job);
@@ -114,9 +114,13 @@ void flood(const Job& job) {
     std::memset(memory.data(), static_cast<int>(2 * turn), memory.size());
     carrier.send(next());
   };
-  const double rate = job.pattern == "fresh" ? bench::rate_of(job.seconds, rewrite_and_send, settle)
-                                             : bench::rate_of(
-                                                   job.seconds, [&] { carrier.send(next()); }, settle);
+  const auto rate_of = [&](auto step) { return bench::rate_of(job.seconds, step, settle); };
+  const double rate = [&] {
+    if constexpr (std::is_same_v<Carrier, bench::Native>) {
+      if (job.pattern == "more") return rate_of([&] { carrier.send_more(next()); });
+    }
+    return job.pattern == "fresh" ? rate_of(rewrite_and_send) : rate_of([&] { carrier.send(next()); });
+  }();
   const double mean = std::reduce(sizes.begin(), sizes.end(), 0.0) / static_cast<double>(sizes.size());
   report({{"msg_per_sec", rate},
           {"bytes_per_sec", rate * mean},
@@ -128,7 +132,17 @@ template <class Carrier>
 void duplex(const Job& job) {
   Carrier carrier = meet<Carrier>(job);
   std::atomic<std::uint64_t> received = 0;
-  std::thread([&] {
+  // The other thread still uses the carrier, so a failure ends the process with no unwinding. For the server
+  // it is the ordinary end: its driver has left.
+  const auto or_exit = [&](auto work) {
+    try {
+      work();
+    } catch (const std::exception& failure) {
+      if (!job.serves) std::fprintf(stderr, "%s\n", failure.what());
+      _exit(job.serves ? 0 : 1);
+    }
+  };
+  std::thread(or_exit, [&] {
     for (const Bytes out = allocate(job.size);; carrier.send(out)) {
       const std::uint64_t count = received.load(std::memory_order_relaxed);
       std::memcpy(out.data(), &count, sizeof count);
@@ -137,7 +151,7 @@ void duplex(const Job& job) {
 
   const Bytes in = allocate(job.size);
   const auto receive = [&] {
-    carrier.receive(in);
+    or_exit([&] { carrier.receive(in); });
     received.store(received.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   };
   while (job.serves) receive();
@@ -237,6 +251,7 @@ template <class Carrier>
 void run(const Job& job) {
   if (job.pattern == "lat" || job.pattern == "think") return converse<Carrier>(job);
   if (job.pattern == "bw" || job.pattern == "fresh" || job.pattern == "mixed") return flood<Carrier>(job);
+  if (job.pattern == "more" && std::is_same_v<Carrier, bench::Native>) return flood<Carrier>(job);
   if (job.pattern == "duplex" && job.size >= 8) return duplex<Carrier>(job);
   if (job.pattern == "setup") return set_up<Carrier>(job);
   if constexpr (!std::is_same_v<Carrier, bench::ThroughC>) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,6 +28,13 @@ inline void require(bool success, const char* action) {
   if (success) return;
   std::perror(action);
   std::exit(1);
+}
+
+/// Zeroed, and shared with the children that follow.
+inline char* shared_memory(std::size_t size) {
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  require(memory != MAP_FAILED, "mmap");
+  return static_cast<char*>(memory);
 }
 
 /// Pins this process to the first or the last of the CPUs that it may use.
