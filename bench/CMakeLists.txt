@@ -8,3 +8,10 @@ foreach(name bare_copy bare_line patterns costs crowd remote asio)
 endforeach()
 # Asio 1.22 does not find coroutines under Clang by itself.
 target_compile_definitions(bench-asio PRIVATE ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)
+
+file(GLOB device_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/simulated/device/*.cpp)
+add_executable(bench-rdma-costs EXCLUDE_FROM_ALL rdma_costs.cpp ${device_sources})
+hawser_compile_by_folder(bench-rdma-costs)
+target_include_directories(bench-rdma-costs PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(bench-rdma-costs PRIVATE hawser fmt::fmt)
+add_dependencies(bench-programs bench-rdma-costs)

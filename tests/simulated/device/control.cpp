@@ -68,6 +68,17 @@ void raise_event(std::string_view device, ibv_event_type type) {
   }
 }
 
+Tally take_tally() { return std::exchange(Fabric::get()->tally, {}); }
+
+void watch(std::span<const std::byte> memory) { Fabric::get()->watched.push_back(memory); }
+
+bool idle() {
+  const auto fabric = Fabric::get();
+  return std::ranges::all_of(fabric->pairs, [](const auto& entry) {
+    return entry.second->sends.empty() && entry.second->arrived.empty();
+  });
+}
+
 std::vector<ibv_qp_attr> queue_pairs() {
   const auto fabric = Fabric::get();
   std::vector<ibv_qp_attr> all;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -85,6 +86,21 @@ void set_binds_fail(bool fail);
 void set_lock_limit(std::size_t bytes);
 /// Reports an event of the device to everyone who has it open, or of a queue pair for each that it has.
 void raise_event(std::string_view device, ibv_event_type type);
+
+/// What the devices have been asked to do.
+struct Tally {
+  std::uint64_t send_requests = 0;
+  std::uint64_t receive_requests = 0;
+  std::uint64_t send_posts = 0;  ///< Calls, each with a chain of requests.
+  std::uint64_t receive_posts = 0;
+  std::uint64_t completions = 0;
+  std::uint64_t watched_bytes = 0;  ///< That requests read from watched memory, or wrote to it.
+};
+/// Since the last call.
+Tally take_tally();
+void watch(std::span<const std::byte> memory);
+/// Whether every request has been carried out and acknowledged.
+bool idle();
 
 /// The attributes, `cap` included, of each queue pair that exists.
 std::vector<ibv_qp_attr> queue_pairs();

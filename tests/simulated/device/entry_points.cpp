@@ -17,6 +17,7 @@ template <class Request>
 int post_chain(ibv_qp* native, Request* request, Request** refused) {
   const auto fabric = Fabric::get();
   auto& pair = *static_cast<Pair*>(native);
+  ++(std::is_same_v<Request, ibv_send_wr> ? fabric->tally.send_posts : fabric->tally.receive_posts);
   for (; request != nullptr; request = request->next) {
     if (fabric->fails(std::is_same_v<Request, ibv_send_wr> ? "ibv_post_send" : "ibv_post_recv") ||
         (pair.state == IBV_QPS_ERR && adapter_of(pair.context).model.refuses_posts_once_failed)) {

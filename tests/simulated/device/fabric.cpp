@@ -111,6 +111,21 @@ bool Fabric::fails(std::string_view call, const ibv_context* context) {
   return true;
 }
 
+void Fabric::add_to_tally(const ibv_send_wr& request) {
+  const auto is_watched = [this](std::uint64_t address) {
+    return std::ranges::any_of(watched, [address](std::span<const std::byte> memory) {
+      return address - reinterpret_cast<std::uintptr_t>(memory.data()) < memory.size();
+    });
+  };
+  ++tally.send_requests;
+  const ibv_wc_opcode kind = completes_as(request.opcode);
+  const bool has_far_end = kind == IBV_WC_RDMA_WRITE || kind == IBV_WC_RDMA_READ;
+  for (const ibv_sge& slice : std::span(request.sg_list, request.num_sge)) {
+    if (is_watched(slice.addr)) tally.watched_bytes += slice.length;
+    if (has_far_end && is_watched(request.wr.rdma.remote_addr)) tally.watched_bytes += slice.length;
+  }
+}
+
 void Fabric::post(Pair& pair, const ibv_send_wr& request) {
   require(!adapter_of(pair).is(Kind::iwarp) ||
               (request.opcode != IBV_WR_RDMA_WRITE_WITH_IMM && request.opcode != IBV_WR_SEND_WITH_IMM),
@@ -121,6 +136,7 @@ void Fabric::post(Pair& pair, const ibv_send_wr& request) {
           "the send queue is overfull: slots are freed only when a later completion is polled");
   require(request.sg_list != nullptr && request.num_sge <= static_cast<int>(pair.limits.max_send_sge),
           "a send has a bad list of slices");
+  add_to_tally(request);
   Pair::Send send{request, {request.sg_list, request.sg_list + request.num_sge}, {}, ++pair.sends_posted};
   if ((request.send_flags & IBV_SEND_INLINE) != 0) {
     for (const ibv_sge& slice : std::exchange(send.slices, {})) {
@@ -137,6 +153,7 @@ void Fabric::post(Pair& pair, const ibv_send_wr& request) {
 void Fabric::post(Pair& pair, const ibv_recv_wr& request) {
   require(pair.state != IBV_QPS_RESET, "a receive was posted before INIT");
   require(++pair.receives_held <= pair.limits.max_recv_wr, "the receive queue is overfull");
+  ++tally.receive_requests;
   pair.receives.push_back({request.wr_id, {request.sg_list, request.sg_list + request.num_sge}});
   if (pair.state == IBV_QPS_ERR) fail(pair);
 }
@@ -150,6 +167,7 @@ int Fabric::poll(Queue& queue, int most, ibv_wc* completions) {
     pair.sends_freed = std::max(pair.sends_freed, frees_sends_up_to);
     completions[count++] = completion;
   }
+  tally.completions += count;
   return count;
 }
 

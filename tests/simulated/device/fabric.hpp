@@ -186,9 +186,12 @@ class Fabric {
   std::size_t stale_rejects = 0;
   std::size_t other_objects = 0;  ///< Completion queues, their channels, and ids.
   std::size_t manager_channels = 0;
+  Tally tally;
+  std::vector<std::span<const std::byte>> watched;
   std::condition_variable acknowledged;
 
  private:
+  void add_to_tally(const ibv_send_wr& request);
   void run();
   bool advance(Pair& pair);
   bool hand_to_tcp(Pair& pair);

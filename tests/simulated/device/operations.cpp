@@ -78,7 +78,7 @@ void use_receive(const Fabric& fabric, Pair& peer, const ibv_send_wr& request,
 }
 
 ibv_wc_status change_word(const Fabric& fabric, const Pair& pair, const Pair::Send& send, const Pair& peer) {
-  require(adapter_of(pair.context).model.has_atomics, "the device has no atomics");
+  require(simulated::adapter_of(pair.context).model.has_atomics, "the device has no atomics");
   const auto& atomic = send.request.wr.atomic;
   std::uint64_t old = atomic.compare_add;
   if (atomic.remote_addr % sizeof old != 0) return IBV_WC_REM_INV_REQ_ERR;
