@@ -3,6 +3,7 @@
 #include <hawser/verbs/completion.hpp>
 
 #include "os/try.hpp"
+#include "verbs/data_path.hpp"
 #include "verbs/ownership.hpp"
 
 namespace hawser::verbs {
@@ -94,12 +95,14 @@ Result<CompletionQueue> CompletionQueue::create(const Device& device, std::uint3
   return Ownership::make<CompletionQueue>(queue, state.release(), ibv_destroy_cq);
 }
 
+Error detail::poll_failure() {
+  return {std::errc::io_error, "cannot poll a completion queue: it overran, or the device failed"};
+}
+
 Result<std::size_t> CompletionQueue::poll(std::span<Completion> room) const {
-  static_assert(sizeof(Completion) == sizeof(ibv_wc));
   HAWSER_TRY(detail::usable(*this));
-  const int count = ibv_poll_cq(native(), static_cast<int>(room.size()), room.data());
-  if (count < 0) [[unlikely]]
-    return Error(std::errc::io_error, "cannot poll a completion queue: it overran, or the device failed");
+  const int count = detail::poll_native(native(), room);
+  if (count < 0) return detail::poll_failure();
   return static_cast<std::size_t>(count);
 }
 

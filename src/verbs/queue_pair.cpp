@@ -5,6 +5,7 @@
 #include <hawser/verbs/queue_pair.hpp>
 
 #include "os/try.hpp"
+#include "verbs/data_path.hpp"
 #include "verbs/ownership.hpp"
 
 namespace hawser::verbs {
@@ -41,7 +42,31 @@ std::string_view state_name(ibv_qp_state state) {
   return state < names.size() ? names[state] : "an unknown state";
 }
 
+template <class Native>
+Error describe_refusal(const Native& first, const Native* refused, int failure) {
+  std::size_t length = 0;
+  std::size_t place = 0;
+  for (const Native* request = &first; request != nullptr; request = request->next) {
+    ++length;
+    if (request == refused) place = length;
+  }
+  const std::string action = fmt::format("cannot post request {} of {}", place == 0 ? length : place, length);
+  // Soft-iWARP returns negative numbers.
+  const int number = failure == 0 ? EINVAL : std::abs(failure);
+  if (number == ENOMEM || number == ENOSPC)
+    return {std::errc::no_buffer_space, action + ": the queue is full"};
+  return Error::from_errno(action, number);
+}
+
 }  // namespace
+
+Error detail::refusal(const ibv_send_wr& first, const ibv_send_wr* refused, int failure) {
+  return describe_refusal(first, refused, failure);
+}
+
+Error detail::refusal(const ibv_recv_wr& first, const ibv_recv_wr* refused, int failure) {
+  return describe_refusal(first, refused, failure);
+}
 
 Result<QueuePair> QueuePair::create(const ProtectionDomain& domain, const CompletionQueue& sends,
                                     const CompletionQueue& receives, const QueuePairOptions& options) {
@@ -170,31 +195,19 @@ Result<ibv_qp_state> QueuePair::state() const {
   return attributes.qp_state;
 }
 
-template <class Chained, class Post>
-Result<void> QueuePair::post_chain(std::span<Chained> chain, Post post_native) const {
+template <class Chained>
+Result<void> QueuePair::post_chain(std::span<Chained> chain) const {
   HAWSER_TRY(detail::usable(*this));
   if (chain.empty()) return {};
   decltype(&chain[0].native()) first = nullptr;
   for (auto request = chain.rbegin(); request != chain.rend(); ++request) first = request->link(first);
-  decltype(first) refused = nullptr;
-  // Soft-iWARP returns negative numbers, and can return 0 for a chain that it took only in part.
-  const int failure = std::abs(post_native(native(), first, &refused));
-  if (failure == 0 && refused == nullptr) [[likely]]
-    return {};
-  std::size_t posted = 0;
-  while (posted + 1 < chain.size() && &chain[posted].native() != refused) ++posted;
-  const std::string action = fmt::format("cannot post request {} of {}", posted + 1, chain.size());
-  if (failure == ENOMEM || failure == ENOSPC)
-    return Error(std::errc::no_buffer_space, action + ": the queue is full");
-  return Error::from_errno(action, failure == 0 ? EINVAL : failure);
+  Result<void> outcome;
+  detail::post_linked(native(), *first, [&](const Error& error) { outcome = error; });
+  return outcome;
 }
 
-Result<void> QueuePair::post(std::span<SendRequest> chain) const {
-  return post_chain(chain, [](auto... arguments) { return ibv_post_send(arguments...); });
-}
+Result<void> QueuePair::post(std::span<SendRequest> chain) const { return post_chain(chain); }
 
-Result<void> QueuePair::post(std::span<ReceiveRequest> chain) const {
-  return post_chain(chain, [](auto... arguments) { return ibv_post_recv(arguments...); });
-}
+Result<void> QueuePair::post(std::span<ReceiveRequest> chain) const { return post_chain(chain); }
 
 }  // namespace hawser::verbs

@@ -82,8 +82,8 @@ class QueuePair : public Handle<ibv_qp> {
   Result<void> post(ReceiveRequest request) const { return post({&request, 1}); }
 
  private:
-  template <class Chained, class Post>
-  Result<void> post_chain(std::span<Chained> chain, Post post_native) const;
+  template <class Chained>
+  Result<void> post_chain(std::span<Chained> chain) const;
 };
 
 }  // namespace hawser::verbs

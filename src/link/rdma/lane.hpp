@@ -34,14 +34,18 @@ struct LaneState {
         deposit_word(
             reinterpret_cast<std::uint64_t*>(&end.rings.inbound.bytes()[Layout::deposit_word(which)])) {}
 
-  bool report_due() const {
+  std::uint64_t unreported() const {
     // `reported` is read first: it never passes `released`.
     const std::uint64_t told = reported.load(std::memory_order_acquire);
-    return released.load(std::memory_order_acquire) - told >= in.geometry.report_every;
+    return released.load(std::memory_order_acquire) - told;
   }
+  bool report_due() const { return unreported() >= in.geometry.report_every; }
 
   /// How far the peer says that it has written without a notice. The device may be changing it.
   std::uint64_t deposited() const { return __atomic_load_n(deposit_word, __ATOMIC_ACQUIRE); }
+  [[gnu::always_inline]] bool has_deposit() const {
+    return deposited() > arrived.load(std::memory_order_relaxed);
+  }
 
   const Lane lane;
   const Ring out;

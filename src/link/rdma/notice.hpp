@@ -23,6 +23,8 @@ struct Notice {
   constexpr std::uint32_t encode() const {
     return static_cast<std::uint32_t>(lane) << 31 | receives << 24 | credit << 14 | length / 8;
   }
+  /// Whether it brings records of the data lane and nothing else, as most do.
+  static constexpr bool is_plain(std::uint32_t word) { return word - 1 < max_length / 8; }
   static constexpr Notice decode(std::uint32_t word) {
     return {static_cast<Lane>(word >> 31), word >> 24 & max_receives, word >> 14 & max_credit,
             word * 8 & max_length};

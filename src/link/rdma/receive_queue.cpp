@@ -1,53 +1,59 @@
 #include "link/rdma/receive_queue.hpp"
 
-#include <array>
+#include <algorithm>
 #include <cstring>
 
 #include "os/try.hpp"
+#include "verbs/data_path.hpp"
 
 namespace hawser::link::rdma {
-namespace {
 
-constexpr std::uint32_t longest_chain = 16;
-
-// Receives complete in order, so the nth always has the same word. The send queue has the first `depth`.
-std::size_t word_of(const End& end, std::uint64_t serial) {
-  return end.rings.spare_word(end.depth + serial % end.depth);
-}
-
-Result<void> post(const End& end, std::uint64_t from, std::uint64_t to) {
-  std::array<verbs::ReceiveRequest, longest_chain> chain;
-  while (from < to) {
-    std::size_t count = 0;
-    for (; count < longest_chain && from < to; ++count, ++from) {
-      const std::size_t room = end.has_immediates() ? 0 : sizeof(std::uint32_t);
-      chain[count] = verbs::ReceiveRequest(end.rings.outbound.slice(word_of(end, from), room))
-                         .id(ReceiveQueue::request_id);
-    }
-    HAWSER_TRY(end.queue_pair.post({chain.data(), count}));
-  }
+Result<void> ReceiveQueue::fill(const End& end) {
+  ReceiveQueue queue(end);
+  for (queue.used_ = end.depth; queue.used_ != 0;)
+    HAWSER_TRY(queue.post(std::min(queue.used_, longest_chain)));
   return {};
 }
 
-}  // namespace
-
-Result<void> ReceiveQueue::fill(const End& end) {
-  return post(end, os::first_count, os::first_count + end.depth);
+ReceiveQueue::ReceiveQueue(const End& end) : end_(end), batch_(std::min(longest_chain, end.depth / 4)) {
+  for (std::size_t index = 0; index < longest_chain; ++index) {
+    chain_[index] = {.wr_id = request_id,
+                     .next = index + 1 < longest_chain ? &chain_[index + 1] : nullptr,
+                     .sg_list = &rooms_[index],
+                     .num_sge = end.has_immediates() ? 0 : 1};
+  }
 }
 
-std::optional<Notice> ReceiveQueue::take(const verbs::Completion& completion) {
-  const std::uint64_t serial = taken_++;
+// Receives complete in order, so the nth always has the same word. The send queue has the first `depth`.
+std::size_t ReceiveQueue::word_of(std::uint64_t serial) const {
+  return end_.rings.spare_word(end_.depth + serial % end_.depth);
+}
+
+std::optional<Notice> ReceiveQueue::notice_in(const verbs::Completion& completion) const {
   std::optional<std::uint32_t> word = completion.immediate();
   if (!end_.has_immediates() && completion.byte_len == sizeof(std::uint32_t)) {
-    std::memcpy(&word.emplace(), &end_.rings.outbound.bytes()[word_of(end_, serial)], sizeof(std::uint32_t));
+    std::memcpy(&word.emplace(), &end_.rings.outbound.bytes()[word_of(oldest_used_ + used_ - 1)],
+                sizeof(std::uint32_t));
   }
   return word ? std::optional(Notice::decode(*word)) : std::nullopt;
 }
 
+Result<void> ReceiveQueue::post(std::uint32_t count) {
+  const std::size_t first = longest_chain - count;
+  for (std::size_t index = 0; !end_.has_immediates() && index < count; ++index)
+    rooms_[first + index] = end_.rings.outbound.slice(word_of(oldest_used_ + index), sizeof(std::uint32_t));
+  oldest_used_ += count;
+  used_ -= count;
+  Result<void> outcome;
+  verbs::detail::post_linked(end_.queue_pair.native(), chain_[first],
+                             [&](const Error& error) { outcome = error; });
+  return outcome;
+}
+
 Result<std::uint32_t> ReceiveQueue::replenish() {
-  if (taken_ - replaced_ < std::min(longest_chain, end_.depth / 4)) return 0U;
-  HAWSER_TRY(post(end_, replaced_, taken_));
-  return static_cast<std::uint32_t>(taken_ - std::exchange(replaced_, taken_));
+  const std::uint32_t count = std::min(used_, longest_chain);
+  HAWSER_TRY(post(count));
+  return count;
 }
 
 }  // namespace hawser::link::rdma

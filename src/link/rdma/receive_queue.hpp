@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -18,17 +19,32 @@ class ReceiveQueue {
 
   /// Posts the whole queue, before the peer can send.
   static Result<void> fill(const End& end);
-  explicit ReceiveQueue(const End& end) : end_(end) {}
+  explicit ReceiveQueue(const End& end);
+  ReceiveQueue(const ReceiveQueue&) = delete;
+  ReceiveQueue& operator=(const ReceiveQueue&) = delete;
 
-  /// The notice in the oldest receive, or nothing if the peer sent something else.
-  std::optional<Notice> take(const verbs::Completion& completion);
-  /// Posts used receives again, once there are enough to be worth a call, and says how many.
+  /// Due for each completion.
+  void use_one() { ++used_; }
+  /// The notice in the receive that was used last, or nothing if the peer sent something else.
+  std::optional<Notice> notice_in(const verbs::Completion& completion) const;
+  /// Whether enough are used up to be worth a call.
+  bool runs_low() const { return used_ >= batch_; }
+  /// Posts a batch of them again, and says how many.
   Result<std::uint32_t> replenish();
 
  private:
+  static constexpr std::uint32_t longest_chain = 32;
+
+  std::size_t word_of(std::uint64_t serial) const;
+  Result<void> post(std::uint32_t count);
+
   const End& end_;
-  std::uint64_t taken_ = os::first_count;
-  std::uint64_t replaced_ = os::first_count;
+  const std::uint32_t batch_;
+  std::uint32_t used_ = 0;
+  std::uint64_t oldest_used_ = os::first_count;  // Its serial.
+  // Linked once. A shorter chain is the tail of it.
+  std::array<ibv_recv_wr, longest_chain> chain_{};
+  std::array<verbs::Slice, longest_chain> rooms_{};
 };
 
 }  // namespace hawser::link::rdma

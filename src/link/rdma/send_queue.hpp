@@ -38,13 +38,21 @@ class SendQueue {
   }
 
   /// Needs a free slot. Gives the request's id.
-  std::uint64_t add(verbs::SendRequest request) {
+  std::uint64_t add(const verbs::SendRequest& request) {
     if (length_ == chain_.size()) post_chain();
-    chain_[length_++] = request;
-    chain_[length_ - 1].id(++added_);
-    if (added_ - signalled_ >= signal_every_ || (request.native().send_flags & IBV_SEND_SIGNALED) != 0)
+    verbs::SendRequest& newest = chain_[length_++] = request;
+    newest.id(++added_);
+    if (added_ - signalled_ >= signal_every_ || (newest.native().send_flags & IBV_SEND_SIGNALED) != 0)
       signal_last();
     return added_;
+  }
+
+  /// How many requests may follow a `post` before one must be signalled.
+  std::uint64_t unsignalled_slots() const { return signal_every_ - 1 - (added_ - signalled_); }
+  /// Uses one of those for a request that the caller posts at once. Gives its id.
+  std::uint64_t take_slot() {
+    posted_.add();
+    return ++added_;
   }
 
   /// Asks for a completion of the newest request, unless it has been posted.

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "link/rdma/traffic_inline.hpp"
+
 namespace hawser::link::rdma {
 namespace {
 
-constexpr std::size_t poll_batch = 16;
 constexpr unsigned merged_between_polls = 32;
 // A flood sends what it merges itself, so while one lasts the timer backs off.
 constexpr std::chrono::microseconds first_sweep(100);
@@ -22,16 +23,16 @@ Traffic::Traffic(const End& end, service::Task& on_failure)
     : end_(end),
       on_failure_(on_failure),
       lanes_{LaneState(end, Lane::data), LaneState(end, Lane::control)},
+      completions_(end.completions.native()),
       transmitter_(end, lanes_[0], lanes_[1]),
       receives_(end) {}
 
-void Traffic::push() {
+[[gnu::noinline]] void Traffic::push() {
   const std::lock_guard lock(mutex_);
   pump();
 }
 
-void Traffic::push_or_merge() {
-  std::unique_lock lock(mutex_);
+[[gnu::noinline]] void Traffic::pump_or_merge(std::unique_lock<os::Mutex> lock) {
   const unsigned merged = merged_.load(std::memory_order_relaxed);
   if (transmitter_.busy()) {
     merged_.store(merged + 1, std::memory_order_relaxed);
@@ -64,7 +65,7 @@ void Traffic::sweep() {
 
 void Traffic::look() {
   poll(Patience::skip_if_taken);
-  if (merged_.load(std::memory_order_relaxed) != 0) push();
+  push_merged();
 }
 
 void Traffic::arm() {
@@ -72,7 +73,7 @@ void Traffic::arm() {
     if (const auto armed = end_.completions.arm(); !armed) fail(armed.error());
   }
   poll(Patience::wait);
-  if (merged_.load(std::memory_order_relaxed) != 0) push();
+  push_merged();
 }
 
 bool Traffic::delivered(Lane lane) {
@@ -98,18 +99,21 @@ std::uint64_t Traffic::probe() {
   return signs_of_life_;
 }
 
-// Bounded by the queue's size: that takes in all that came before the call, and a flood cannot keep the
-// caller.
 void Traffic::poll(Patience patience) {
   std::unique_lock lock(polling_, std::try_to_lock);
   if (!lock && patience == Patience::skip_if_taken) return;
   if (!lock) lock.lock();
-  std::array<verbs::Completion, poll_batch> batch;
-  for (std::size_t taken = 0; taken < 2 * end_.depth; taken += batch.size()) {
-    const auto count = end_.completions.poll(batch);
-    if (!count) return fail(count.error());
-    if (*count != 0) take_in({batch.data(), *count});
-    if (*count < batch.size()) return;
+  drain(fetch());
+}
+
+// Bounded by the queue's size: that takes in all that came before the call, and a flood cannot keep the
+// caller.
+[[gnu::noinline]] void Traffic::drain(int fetched) {
+  for (std::size_t taken = batch_.size(); fetched != 0; taken += batch_.size(), fetched = fetch()) {
+    if (fetched < 0) return fail(verbs::detail::poll_failure());
+    const auto count = static_cast<std::size_t>(fetched);
+    take_in({batch_.data(), count});
+    if (count < batch_.size() || taken >= 2 * end_.depth) return;
   }
 }
 
@@ -121,15 +125,21 @@ void Traffic::take_in(std::span<const verbs::Completion> completions) {
     if (!completion.ok()) [[unlikely]] {
       if (!failure_) fail_locked(describe(completion));
     } else if (is_receive) {
-      take_notice(completion);
+      take_notice(completion, Caller::anyone);
     } else {
       take_send(completion);
     }
   }
+  follow_up();
+}
+
+[[gnu::noinline]] void Traffic::follow_up() {
   if (failure_) return;
-  const auto replenished = receives_.replenish();
-  if (!replenished) return fail_locked(replenished.error());
-  transmitter_.receives_replenished(*replenished);
+  while (receives_.runs_low()) {
+    const auto replenished = receives_.replenish();
+    if (!replenished) return fail_locked(replenished.error());
+    transmitter_.receives_replenished(*replenished);
+  }
   look_for_deposits();
   pump();
 }
@@ -137,9 +147,8 @@ void Traffic::take_in(std::span<const verbs::Completion> completions) {
 // Devices need not place two writes in order, so the word counts only once a later read has completed.
 void Traffic::look_for_deposits() {
   for (LaneState& state : lanes_) {
-    const std::uint64_t deposited = state.deposited();
-    if (deposited <= state.arrived.load(std::memory_order_relaxed)) continue;
-    state.deposit_seen = deposited;
+    if (!state.has_deposit()) continue;
+    state.deposit_seen = state.deposited();
     transmitter_.want_probe();
   }
 }
@@ -155,26 +164,13 @@ void Traffic::take_send(const verbs::Completion& completion) {
   host_->notify(Party::sender);
 }
 
-void Traffic::take_notice(const verbs::Completion& completion) {
-  ++signs_of_life_;
+[[gnu::noinline]] void Traffic::take_any_notice(const verbs::Completion& completion) {
   if (failure_ && *failure_ == Errc::protocol) return;
-  const auto notice = receives_.take(completion);
-  if (!notice || !transmitter_.take_credit(*notice)) {
-    return fail_locked(Error(Errc::protocol, "the peer sent an RDMA notice that returns more than it had"));
-  }
-  LaneState& state = lane(notice->lane);
-  state.announced += notice->length;
-  extend(state, state.announced);
+  const auto notice = receives_.notice_in(completion);
+  if (!notice || !transmitter_.take_credit(*notice))
+    return fail_by_peer("the peer sent an RDMA notice that returns more than it had");
+  if (notice->length != 0) take_records(lane(notice->lane), notice->length, Caller::anyone);
   if (notice->credit != 0) host_->notify(notice->lane == Lane::data ? Party::sender : Party::control);
-}
-
-void Traffic::extend(LaneState& state, std::uint64_t arrived) {
-  if (arrived <= state.arrived.load(std::memory_order_relaxed)) return;
-  if (arrived - state.reported.load(std::memory_order_relaxed) > state.in.geometry.capacity) {
-    return fail_locked(Error(Errc::protocol, "the peer wrote more than the RDMA ring holds"));
-  }
-  state.arrived.store(arrived, std::memory_order_release);
-  host_->notify(state.lane == Lane::data ? Party::receiver : Party::control);
 }
 
 void Traffic::pump() {
@@ -188,6 +184,8 @@ void Traffic::fail(const Error& error) {
   fail_locked(error);
 }
 
+void Traffic::fail_by_peer(const char* offence) { fail_locked(Error(Errc::protocol, offence)); }
+
 void Traffic::fail_locked(const Error& error) {
   if (failure_) return;
   // The peer's device may answer a revoked key by just ending the connection.
@@ -197,6 +195,7 @@ void Traffic::fail_locked(const Error& error) {
           : "; an operation on the peer's memory was under way, so its handle may have been revoked";
   failure_ = error == Errc::protocol ? error : Error(Errc::connection_reset, error.message() + suspicion);
   transmitter_.one_sided().stop();
+  transmitter_.require_pump();
   on_failure_.run_soon();
 }
 

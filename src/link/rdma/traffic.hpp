@@ -8,6 +8,7 @@
 #include "link/rdma/lane.hpp"
 #include "link/rdma/receive_queue.hpp"
 #include "link/rdma/transmitter.hpp"
+#include "os/mutex.hpp"
 
 namespace hawser::link::rdma {
 
@@ -25,11 +26,13 @@ class Traffic {
   /// Sends what is committed and the credit that is due.
   void push();
   /// The same, unless the device is busy and the records are small: they then go with the next completion,
-  /// or on a short timer.
-  void push_or_merge();
+  /// or on a short timer. The newest data record begins at `position`, and has `size` bytes.
+  inline void push_or_merge(std::uint64_t position, std::size_t size);
   /// Takes in completions, unless another thread is doing so, and sends what was being merged.
   void look();
-  /// The same without fail, after taking the channel's event.
+  /// The same by `Party::receiver`, who need not be notified of what it finds itself.
+  inline void look_as_receiver();
+  /// As `look` without fail, after taking the channel's event.
   void arm();
 
   bool delivered(Lane lane);
@@ -40,29 +43,39 @@ class Traffic {
   /// Runs `use` under the lock. What it adds is posted by the next `push` at the latest.
   auto with_one_sided(auto use) {
     const std::lock_guard lock(mutex_);
+    transmitter_.require_pump();
     return use(transmitter_.one_sided());
   }
   /// Posts what is held, takes in completions, and gives the count.
   std::uint64_t finished_operations();
 
   /// Ends all posting. The first failure is kept.
-  void fail(const Error& error);
+  [[gnu::cold]] void fail(const Error& error);
   std::optional<Error> failure();
   /// Once the queue pair has stopped: makes every record that reached our memory visible.
   void salvage();
 
  private:
   enum class Patience : bool { skip_if_taken, wait };
+  enum class Caller : bool { anyone, receiver };
 
+  void pump_or_merge(std::unique_lock<os::Mutex> lock);
   void sweep();
   void poll(Patience patience);
+  inline void push_merged();
+  inline int fetch();
+  void drain(int fetched);
   void take_in(std::span<const verbs::Completion> completions);
   void take_send(const verbs::Completion& completion);
-  void take_notice(const verbs::Completion& completion);
+  inline bool take_notice(const verbs::Completion& completion, Caller caller);
+  void take_any_notice(const verbs::Completion& completion);
+  inline void take_records(LaneState& state, std::uint32_t length, Caller caller);
+  void follow_up();
   void look_for_deposits();
-  void extend(LaneState& state, std::uint64_t arrived);
+  inline void extend(LaneState& state, std::uint64_t arrived, Caller caller = Caller::anyone);
   void pump();
-  void fail_locked(const Error& error);
+  [[gnu::cold]] void fail_locked(const Error& error);
+  [[gnu::cold]] void fail_by_peer(const char* offence);
 
   const End& end_;
   service::Task& on_failure_;
@@ -71,10 +84,12 @@ class Traffic {
 
   // Keeps completions in order. It is apart from `mutex_`, and taken first, so that a receiver that polls
   // in vain never holds up a sender.
-  alignas(64) std::mutex polling_;
-  std::atomic<unsigned> merged_{0};  // Records that wait for a completion. Written under `mutex_`.
+  alignas(64) os::Mutex polling_;
+  ibv_cq* const completions_;
+  std::array<verbs::Completion, 16> batch_;  // Under `polling_`.
+  std::atomic<unsigned> merged_{0};          // Records that wait for a completion. Written under `mutex_`.
 
-  alignas(64) std::mutex mutex_;
+  alignas(64) os::Mutex mutex_;
   Transmitter transmitter_;
   ReceiveQueue receives_;
   std::uint64_t signs_of_life_ = 0;

@@ -6,8 +6,6 @@
 namespace hawser::link::rdma {
 namespace {
 
-// So many writes with no reply are a flood, not a conversation.
-constexpr std::uint64_t flood = 8;
 // A write of this size costs its bytes, not its request, so nothing is gained by waiting.
 constexpr std::uint64_t worth_a_request = 16 << 10;
 // The peer's last receive is kept for a notice that returns receives, or both ends could run out for good.
@@ -37,7 +35,18 @@ Result<void> Transmitter::pump() {
   }
   if (one_sided_.needs_probe()) want_probe();
   if (probe_wanted_ && queue_.free_slots() > 0) probe();
+  lone_writes_ = count_lone_writes();
   return queue_.post();
+}
+
+// Whatever `pump` leaves undone lacks a slot or a receive, and then this is 0.
+std::uint64_t Transmitter::count_lone_writes() const {
+  const Progress& data = lanes_[0];
+  if (!end_.has_immediates() || receives_owed_ != 0 || data.announced != data.written.position() ||
+      peer_receives_ <= kept_receives || !has_slots(1))
+    return 0;
+  return std::min({std::uint64_t{peer_receives_ - kept_receives},
+                   queue_.free_slots() - 1 - slots_left_aside(), queue_.unsignalled_slots()});
 }
 
 bool Transmitter::busy() const {
@@ -75,7 +84,7 @@ verbs::SendRequest Transmitter::write_next(Progress& lane, std::uint64_t committ
 }
 
 /// Adds `write` with a notice of what is written and of all the credit that can ride along.
-void Transmitter::announce(Progress& lane, verbs::SendRequest write, bool has_bytes) {
+void Transmitter::announce(Progress& lane, verbs::SendRequest&& write, bool has_bytes) {
   LaneState& shared = lane.shared;
   const std::uint64_t reported = shared.reported.load(std::memory_order_relaxed);
   const Notice notice{shared.lane, std::min(receives_owed_, Notice::max_receives),
@@ -129,7 +138,6 @@ bool Transmitter::take_credit(const Notice& notice) {
   for (Progress& each : lanes_) {
     if (notice.receives != 0 && each.deposited > each.announced) each.probed = each.confirmed;
   }
-  if (notice.length != 0) unanswered_ = 0;
   return true;
 }
 

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "os/mutex.hpp"
+
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
 #endif
@@ -143,6 +145,7 @@ void start(std::uint64_t seed) {
   the->switch_one_in = std::uint64_t{4} << the->random() % 7;
   the->stall_one_in = std::uint64_t{64} << the->random() % 8;
   the->current = the->threads.emplace_back(new Thread{"main", {}, the->fresh_locals}).get();
+  os::Mutex::observer = [] { pass(); };
 }
 
 std::uint64_t stop() {

@@ -107,11 +107,11 @@ long syscall(long number, ...) noexcept {
 
   const auto* word = reinterpret_cast<const std::uint32_t*>(given[0]);
   pass();
-  if (static_cast<int>(given[1]) == FUTEX_WAKE) return ++futex_wakes, 0;
+  if ((static_cast<int>(given[1]) & FUTEX_CMD_MASK) == FUTEX_WAKE) return ++futex_wakes, 0;
   const auto value = static_cast<std::uint32_t>(given[2]);
-  const Duration longest = to_duration(*reinterpret_cast<const timespec*>(given[3]));
-  if (*word == value)
-    await([=, seen = futex_wakes] { return futex_wakes != seen && *word != value; }, now() + longest);
+  const auto* longest = reinterpret_cast<const timespec*>(given[3]);
+  const Time limit = longest != nullptr ? now() + to_duration(*longest) : Time::max();
+  if (*word == value) await([=, seen = futex_wakes] { return futex_wakes != seen && *word != value; }, limit);
   return 0;
 }
 
