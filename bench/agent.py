@@ -36,7 +36,7 @@ def is_listening(port: int) -> bool:
 class Agent:
     def __init__(self) -> None:
         self.server: subprocess.Popen[bytes] | None = None
-        self.printed = tempfile.TemporaryFile("a+b")
+        self.printed = tempfile.TemporaryFile()
 
     def free_port(self) -> int:
         """Below the ports that the kernel gives to clients, so that none of them takes it meanwhile."""
@@ -49,14 +49,14 @@ class Agent:
     def start(self, command: list[str], first_cpu: bool, ready: str | int | None) -> None:
         """Returns once the server has printed the text `ready`, or listens on that TCP port."""
         self.stop()
-        self.printed.truncate(0)
+        self.printed = tempfile.TemporaryFile()
         cpu = (min if first_cpu else max)(os.sched_getaffinity(0))
         self.server = subprocess.Popen(
             ["setpriv", "--pdeathsig", "KILL", "taskset", "-c", str(cpu), *command],
             stdin=subprocess.DEVNULL,
             stdout=self.printed,
             stderr=self.printed,
-            start_new_session=True,
+            process_group=0,
         )
         deadline = time.monotonic() + PATIENCE
         while ready and not (is_listening(ready) if isinstance(ready, int) else ready in self.text()):

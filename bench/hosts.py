@@ -30,7 +30,7 @@ def words(*parts: object) -> list[str]:
 def output(*command: object, patience: float = PATIENCE) -> str:
     line, pipe = words(*command), subprocess.PIPE
     with subprocess.Popen(
-        line, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, start_new_session=True
+        line, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, process_group=0
     ) as program:
         try:
             printed, complaint = program.communicate(timeout=patience)
@@ -98,4 +98,5 @@ class Host:
             yield
         finally:
             if self.agent:
-                self.ask("stop")
+                with suppress(Failed):  # An agent that has ended took its server with it.
+                    self.ask("stop")

@@ -5,6 +5,7 @@ import os
 import shlex
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -109,7 +110,8 @@ class Programs:
             if self.server.ask("shell", f"cksum <{copy}") != checksum:
                 raise Failed(f"the file that {receiver[0]} wrote differs from its input")
         finally:
-            self.server.ask("shell", f"rm -f {copy}")
+            with suppress(Failed):  # It would hide the failure or the signal that led here.
+                self.server.ask("shell", f"rm -f {copy}")
         return {BANDWIDTH: FILE_SIZE / taken}
 
     def qperf(self, test: str, size: int) -> Figures:

@@ -53,8 +53,8 @@ def all_rows(options: argparse.Namespace, local: Host, peer: Host) -> list[Row]:
         *native_rows.shm_waiting(here),
         *native_rows.tcp_messages(network),
         *native_rows.commands(here, network),
-        *native_rows.rdma(fabric, own_device, emulated=options.in_guest or not device),
         *cost_rows.device_costs(own_device),
+        *native_rows.rdma(fabric, own_device, emulated=options.in_guest or not device),
         *cost_rows.host_costs(here),
         *cost_rows.crowds(here),
         *interfaces(here, network),
@@ -76,7 +76,7 @@ def in_guest(groups: list[list[Row]], options: argparse.Namespace) -> Iterator[l
     command = ["python3", "-B", str(ROOT / "bench/run.py"), "--in-guest", f"--build={options.build}"]
     command += [f"--pairs={options.pairs}", f"--rdma-address={GUEST_ADDRESS}", *waiting]
     guests = ROOT / "tools/rdma-guests", "rxe", shlex.join(command)
-    environment = {"GUEST_LIMIT": str(200 + 60 * options.pairs), **os.environ}
+    environment = {"GUEST_LIMIT": str(600 + 60 * options.pairs), **os.environ}
     with subprocess.Popen(guests, env=environment, stdout=subprocess.PIPE, text=True) as guest:
         try:
             for line in guest.stdout or []:
