@@ -62,7 +62,8 @@ class Agent:
         while ready and not (is_listening(ready) if isinstance(ready, int) else ready in self.text()):
             if self.server.poll() is not None or time.monotonic() > deadline:
                 raise OSError(f"{command[0]} did not come to listen: {self.text()}")
-            time.sleep(0.003)
+            if select.select([sys.stdin], [], [], 0.003)[0]:
+                sys.exit()  # No request comes before our answer, so the input has ended.
 
     def text(self) -> str:
         return os.pread(self.printed.fileno(), 4096, 0).decode(errors="replace")

@@ -9,8 +9,9 @@ from results import Result
 from rows import BANDWIDTH, CPU, RATE, Figures, Measure, Named, Row, higher_is_better
 
 # Seconds that a run takes with its start-up, by a part of the row's name. Only the estimate uses them.
-RUN_SECONDS = {"idle": 8, "rdma-batch": 7, "rdma-": 1.5, "erlang": 1.2, "qperf": 1.2, "batch": 0.7, "": 0.25}
-UCX_TRIAL_SECONDS = 2
+RUN_SECONDS = {"idle": 8, "rdma-batch": 7, "rdma-": 1.5, "erlang": 1.2, "qperf": 1.2, "batch": 0.7, "": 0.2}
+UCX_START_SECONDS = 0.4
+UCX_TRIAL_SECONDS = 3
 
 
 def identity(measure: Any) -> Hashable:
@@ -38,8 +39,9 @@ def grouped(rows: list[Row]) -> list[list[Row]]:
 
 def estimated_seconds(group: list[Row], pairs: int) -> float:
     each = next(seconds for part, seconds in RUN_SECONDS.items() if part in group[0].name)
-    trials = UCX_TRIAL_SECONDS * sum("UCX" in row.peers for row in group)
-    return trials + each * len(runs_of(group)) * pairs_of(group[0], pairs)
+    with_ucx = sum("UCX" in row.peers for row in group)
+    one_round = each * len(runs_of(group)) + UCX_START_SECONDS * with_ucx
+    return UCX_TRIAL_SECONDS * with_ucx + one_round * pairs_of(group[0], pairs)
 
 
 def measure(group: list[Row], pairs: int) -> list[Result]:

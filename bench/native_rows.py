@@ -115,9 +115,10 @@ def tcp_messages(run: Programs) -> list[Row]:
 def traffic(run: Programs, transport: str, *kinds: str) -> list[Row]:
     """Sizes and patterns that have no target."""
     jobs = [("lat", 1), ("bw", 1)] if transport == "shm" else [("think", 64)]
-    jobs += [("bw", 256 * MIB + 1), ("mixed", MIB), ("fresh", 16 * KIB), ("fresh", MIB)]
+    jobs += [("mixed", MIB), ("fresh", 16 * KIB), ("fresh", MIB)]
     jobs += [("duplex", 64), ("duplex", MIB)]
     rows = [pattern_row(run, transport, pattern, size, *kinds) for pattern, size in jobs]
+    rows.append(pattern_row(run, transport, "bw", 256 * MIB + 1, *kinds, most_pairs=3))
     for count in (1, 64) if transport == "shm" else (1, 64, 1000):
         rows += many(run, transport, count)
     return rows

@@ -5,8 +5,9 @@ import re
 import tempfile
 from functools import partial
 
-from programs import Failed, Figures, Programs, installed, output
-from rows import Row
+from hosts import Failed, installed, output
+from programs import Programs
+from rows import Figures, Row
 
 PATTERNS = {"conversation": "8", "flood": "64", "bulk": "1M"}
 COUNTS = "send_requests", "receive_requests", "send_posts", "receive_posts", "completions", "copies"

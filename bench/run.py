@@ -23,6 +23,7 @@ from interface_rows import interfaces
 from measuring import estimated_seconds, grouped, measure
 from programs import Programs
 from publish import publish
+from rdma_costs import rdma_cost_rows
 from results import HEADINGS, Result, Results
 from rows import Row
 from setting import describe
@@ -55,6 +56,7 @@ def all_rows(options: argparse.Namespace, local: Host, peer: Host) -> list[Row]:
         *native_rows.commands(here, network),
         *cost_rows.device_costs(own_device),
         *native_rows.rdma(fabric, own_device, emulated=options.in_guest or not device),
+        *rdma_cost_rows(here),
         *cost_rows.host_costs(here),
         *cost_rows.crowds(here),
         *interfaces(here, network),
