@@ -254,9 +254,7 @@ class Connection {
   /// Safe from any thread, also after `close`.
   Statistics statistics() const noexcept;
 
- private:
-  friend class Poller;
-
+ protected:
   // The common cases return in a register, so that the caller's own code makes the `Result`.
   bool send_small(ConstBytes message, More hold);
   /// Negative if it took nothing. The next two carry on from its answer.
@@ -264,6 +262,8 @@ class Connection {
   Result<std::size_t> receive_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
   Result<std::size_t> read_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline);
 
+ private:
+  friend class Poller;
   std::unique_ptr<core::Session> session_;
 };
 

@@ -21,7 +21,7 @@ struct Options {
   /// The transports that may be chosen. HAWSER_TRANSPORT; all.
   std::optional<Transports> transports;
   /// Bytes that this end holds unread, 4 KiB to 1 GiB. HAWSER_WINDOW; 256 KiB, which TCP raises to as much
-  /// as 8 MiB while it starves a waiting reader, and RDMA lowers to fit the limit on locked memory.
+  /// as 8 MiB for a fast or starved reader, and RDMA lowers to fit the limit on locked memory.
   std::optional<std::size_t> window;
   /// RDMA work requests in flight each way, 8 to 16384, cut to the device's limit. HAWSER_QUEUE_DEPTH; 128.
   std::optional<unsigned> queue_depth;

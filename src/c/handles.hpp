@@ -25,6 +25,8 @@ struct hawser_poller : hawser::Poller {
 };
 
 struct hawser_connection : hawser::Connection {
+  using Connection::receive_after, Connection::send_small, Connection::take_small;
+
   // Each belongs to one direction, and is kept so that no call allocates.
   std::vector<hawser::ConstBytes> gathered;
   std::vector<hawser::Bytes> scattered;

@@ -20,6 +20,18 @@ int give_piece(const Result<Piece>& piece, const void** bytes, std::size_t* size
   return 0;
 }
 
+// What follows the common case is kept apart, so that the common case needs few registers.
+
+[[gnu::noinline]] int send_slowly(hawser_connection& connection, ConstBytes bytes, hawser_timeout timeout,
+                                  int flags) {
+  return status_of(connection.send({bytes}, deadline_of(timeout), more_of(flags)));
+}
+
+[[gnu::noinline]] int receive_slowly(hawser_connection& connection, std::ptrdiff_t taken, Bytes room,
+                                     hawser_timeout timeout, std::size_t* size) {
+  return give_result(size, connection.receive_after(taken, room, deadline_of(timeout)));
+}
+
 }  // namespace
 
 // Functions with C linkage are the same in any namespace.
@@ -29,7 +41,9 @@ extern "C" {
                                  hawser_timeout timeout, int flags) {
   return guarded(
       [&] {
-        return status_of(connection->send(ConstBytes(bytes, size), deadline_of(timeout), more_of(flags)));
+        return connection->send_small({bytes, size}, more_of(flags))
+                   ? 0
+                   : send_slowly(*connection, {bytes, size}, timeout, flags);
       },
       connection);
 }
@@ -54,8 +68,8 @@ int hawser_send_with_header(hawser_connection* connection, const void* header, s
       connection);
 }
 
-[[gnu::flatten]] int hawser_write(hawser_connection* connection, const void* bytes, size_t size,
-                                  hawser_timeout timeout, int flags) {
+int hawser_write(hawser_connection* connection, const void* bytes, size_t size, hawser_timeout timeout,
+                 int flags) {
   return guarded(
       [&] {
         return status_of(connection->write(ConstBytes(bytes, size), deadline_of(timeout), more_of(flags)));
@@ -112,7 +126,11 @@ int hawser_flush(hawser_connection* connection, hawser_timeout timeout) {
 [[gnu::flatten]] int hawser_receive(hawser_connection* connection, void* room, size_t capacity,
                                     hawser_timeout timeout, size_t* size) {
   return guarded(
-      [&] { return give_result(size, connection->receive(Bytes(room, capacity), deadline_of(timeout))); },
+      [&] {
+        const std::ptrdiff_t taken = connection->take_small({room, capacity});
+        return taken >= 0 ? (give(size, taken), 0)
+                          : receive_slowly(*connection, taken, {room, capacity}, timeout, size);
+      },
       connection);
 }
 
@@ -155,8 +173,8 @@ int hawser_discard(hawser_connection* connection, hawser_timeout timeout) {
   return guarded([&] { return status_of(connection->discard(deadline_of(timeout))); }, connection);
 }
 
-[[gnu::flatten]] int hawser_read(hawser_connection* connection, void* room, size_t capacity,
-                                 hawser_timeout timeout, size_t* size) {
+int hawser_read(hawser_connection* connection, void* room, size_t capacity, hawser_timeout timeout,
+                size_t* size) {
   return guarded(
       [&] { return give_result(size, connection->read(Bytes(room, capacity), deadline_of(timeout))); },
       connection);
