@@ -70,7 +70,7 @@ def lead(result: Result) -> float:
     return result.ratio if higher_is_better(result.figure) else 1 / result.ratio
 
 
-def ratios(results: list[Result]) -> str:
+def ratios(results: list[Result], emulated: bool) -> str:
     least, most, top, step = 1 / 4, 32, 62, 16
     x = logarithmic(least, most, 370, WIDTH - 100)
     bottom = top + step * len(results)
@@ -83,7 +83,12 @@ def ratios(results: list[Result]) -> str:
         note = f"{digits(times)}x" + (", missed" if result.target and not result.met else "")
         parts += [
             text(8, y + 4, result.title, size=11),
-            text(205, y + 4, result.peer, size=11),
+            text(
+                205,
+                y + 4,
+                result.peer + ", emulated" * (emulated and result.name.startswith("rdma-")),
+                size=11,
+            ),
             line([(x(1), y), (end, y)], colour, 'stroke-width="10"'),
             text(max(end, x(1)) + 5, y + 4, note, colour=colour, size=11),
         ]

@@ -42,9 +42,9 @@ class Programs:
         program = self.build / "hawser", "perf"
         job = "--json", "-vt", *options, "-t", seconds, "-m", size, test
         if self.server.is_remote:
-            port = "-lp", self.server.free_port()
-            with self.server.serving(*program, "--bind", self.host, *port, ready="listening"):
-                result = json.loads(client(*program, self.host, *port, *job))
+            port = self.server.free_port()
+            with self.server.serving(*program, "--bind", self.host, "-lp", port, ready=port):
+                result = json.loads(client(*program, self.host, "-lp", port, *job))
         else:
             result = json.loads(output(*program, "--self", *job, patience=30))
         if "loc_cpus_used" in result and result.get(BANDWIDTH):

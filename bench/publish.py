@@ -83,7 +83,7 @@ def curves(results: list[Result], ours: dict[str, str], peers: dict[str, tuple[s
     return {name: points for name, points in lines.items() if points}
 
 
-def drawings(results: list[Result]) -> dict[str, str]:
+def drawings(results: list[Result], emulated: bool) -> dict[str, str]:
     def tcp(rows: str) -> charts.Curves:
         peers = {"The better socket": (rows, "*socket"), "UCX": (rows, "UCX*")}
         return curves(results, {"Hawser": rows}, peers)
@@ -100,7 +100,9 @@ def drawings(results: list[Result]) -> dict[str, str]:
         "shm-latency": charts.against_size("Shared memory: one-way latency", LATENCY, latency),
         "tcp-bandwidth": charts.against_size("TCP: bandwidth", BANDWIDTH, tcp("tcp-msg_bw")),
         "tcp-latency": charts.against_size("TCP: one-way latency", LATENCY, tcp("tcp-msg_lat")),
-        "ratios": charts.ratios([result for result in speeds if result.target or charts.lead(result) < 1]),
+        "ratios": charts.ratios(
+            [result for result in speeds if result.target or charts.lead(result) < 1], emulated
+        ),
     }
 
 
@@ -127,5 +129,5 @@ def publish(stored: Results, names: list[str], docs: Path) -> None:
             raise Failed(f"{page} lacks the marker {begin}")
     page.write_text(text)
     (docs / "charts").mkdir(exist_ok=True)
-    for name, drawing in drawings(results).items():
+    for name, drawing in drawings(results, "emulated" in stored.setting["RDMA"]).items():
         (docs / "charts" / f"{name}.svg").write_text(drawing)
