@@ -53,7 +53,9 @@ class ReceiveWindow {
   void time_lap() {
     constexpr std::size_t wide_enough = 4 << 20;
     constexpr std::chrono::milliseconds quick_lap(4);
-    if (size_ >= std::min(wide_enough, largest_) || (lap_ += released_) < 2 * size_) return;
+    if (size_ >= std::min(wide_enough, largest_)) return;
+    lap_ += released_;
+    if (lap_ < 2 * size_) return;
     lap_ = 0;
     const Clock::time_point now = Clock::now();
     if (now - std::exchange(lap_began_, now) < quick_lap) grow();
