@@ -190,11 +190,16 @@ TEST(ShmRecorded, RingsAndSignals) {
   expect_message(peer.victim, "first");
   expect_bytes(peer.victim, "2");
 
-  // An eighth of the window is read and reported, and then the reader sleeps.
+  // An eighth of the window is read and reported, and then the reader naps.
   fill(memory.after(0x1020).first(8), recorded("d8010000 01000000"));
   must(peer.victim.discard());
   eventually([&] { return !finished(peer.victim.discard(1ms)) && memory.data()[128] != std::byte{0}; });
   expect_recorded(memory.first(8), "f801000001000000");
+  expect_recorded(memory.after(128).first(4), "08000000");
+
+  // One that waits on its descriptor sleeps.
+  must(peer.victim.descriptor(Direction::receive));
+  must_fail(peer.victim.discard(no_wait), Errc::would_block);
   expect_recorded(memory.after(128).first(4), "01000000");
 }
 
