@@ -195,8 +195,9 @@ Result<ibv_qp_state> QueuePair::state() const {
   return attributes.qp_state;
 }
 
+// Inlined, so that the shared library exports no instance of it.
 template <class Chained>
-Result<void> QueuePair::post_chain(std::span<Chained> chain) const {
+[[gnu::always_inline]] inline Result<void> QueuePair::post_chain(std::span<Chained> chain) const {
   HAWSER_TRY(detail::usable(*this));
   if (chain.empty()) return {};
   decltype(&chain[0].native()) first = nullptr;
