@@ -73,16 +73,15 @@ touch /run/shared/done
 # Drops RoCE's UDP packets as they arrive, if their length has the bits of $1.
 LOSSES = """
 drop() {
-  tc qdisc add dev eth0 ingress
   tc filter add dev eth0 ingress protocol ip u32 match ip protocol 17 0xff match u16 $1 $1 at 2 action drop
   tc filter add dev eth0 ingress protocol ipv6 u32 match ip6 protocol 17 0xff match u16 $1 $1 at 4 action drop
 }
 drop 0x1000
 step large_packets_lost '$doctor 192.168.77.1'
-tc qdisc del dev eth0 ingress
+tc filter del dev eth0 ingress
 drop 0
 step rdma_blocked '$doctor 192.168.77.1'
-tc qdisc del dev eth0 ingress
+tc filter del dev eth0 ingress
 """
 
 

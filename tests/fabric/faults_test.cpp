@@ -98,7 +98,7 @@ TEST(ProcessLink, LossAndReorderingChangeNoByte) {
   const Everywhere loss(Change::loss);
   do {
     for (std::size_t round = 0; round < rounds(2, 8); ++round) must(workload.round());
-  } while (succeeds("tc -s qdisc show dev eth0 | grep -q 'dropped 0,'"));
+  } while (succeeds("tc -s qdisc show dev eth0 | grep -A1 netem | grep -q 'dropped 0,'"));
   workload.finish();
   peer.join();
 }

@@ -18,18 +18,19 @@ Recipe recipe_for(Change change) {
     case Change::link_down:
       return {"ip link set eth0 down", "ip link set eth0 up; ip address replace fd77::$me/64 dev eth0 nodad"};
     case Change::loss:
-      return {"tc qdisc add dev eth0 root netem delay 2ms reorder 5% loss 5%", "tc qdisc del dev eth0 root"};
+      // The qdisc stays, since removing it would drop packets in the way that Soft-RoCE cannot bear.
+      return {"tc qdisc replace dev eth0 root handle 1: netem delay 2ms reorder 5% loss 5%",
+              "tc qdisc change dev eth0 root handle 1: netem delay 0"};
     case Change::rdma_blocked:
       // The mask passes the ports from 6912 to 7167.
       return {R"(tc -batch - <<END
-qdisc add dev eth0 ingress
 filter add dev eth0 ingress prio 1 protocol ip u32 match ip sport 6912 0xff00 action pass
 filter add dev eth0 ingress prio 1 protocol ip u32 match ip dport 6912 0xff00 action pass
 filter add dev eth0 ingress prio 2 protocol ipv6 u32 match ip6 protocol 58 0xff action pass
 filter add dev eth0 ingress prio 3 protocol ip matchall action drop
 filter add dev eth0 ingress prio 4 protocol ipv6 matchall action drop
 END)",
-              "tc qdisc del dev eth0 ingress"};
+              "tc filter del dev eth0 ingress"};
     case Change::small_mtu:
       return {"ip link set eth0 mtu 1500", "ip link set eth0 mtu 4200"};
     case Change::second_device:
@@ -40,12 +41,13 @@ link set extra up
 address add 10.9.0.$me/32 dev lo
 route add 10.9.0.$other via 192.168.77.$other src 10.9.0.$me
 END
+tc qdisc add dev extra ingress
 rdma link add extra0 type $type netdev extra)",
               "rdma link delete extra0; ip link delete extra; ip address del 10.9.0.$me/32 dev lo"};
     case Change::second_blocked:
-      return {"tc qdisc add dev extra ingress; tc filter add dev extra ingress matchall action drop",
+      return {"tc filter add dev extra ingress matchall action drop",
               // Soft-iWARP would go on dialling for two minutes, and the device could not be deleted.
-              "tc qdisc del dev extra ingress; ss -tK state syn-sent >/dev/null"};
+              "tc filter del dev extra ingress; ss -tK state syn-sent >/dev/null"};
   }
   fail("there is no such change");
 }
