@@ -95,7 +95,8 @@ int clock_gettime(clockid_t clock, timespec* time) noexcept {
   return 0;
 }
 
-long syscall(long number, ...) noexcept {
+// Like the real one, it reads six arguments however many were given.
+[[gnu::no_sanitize_address]] long syscall(long number, ...) noexcept {
   static const auto real = reinterpret_cast<long (*)(long, ...)>(dlsym(RTLD_NEXT, "syscall"));
   std::array<long, 6> given{};
   va_list list;
