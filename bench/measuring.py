@@ -10,8 +10,8 @@ from rows import BANDWIDTH, CPU, RATE, Figures, Measure, Named, Row, higher_is_b
 
 # Seconds that a run takes with its start-up, by a part of the row's name. Only the estimate uses them.
 RUN_SECONDS = {"idle": 8, "rdma-batch": 7, "rdma-": 1.5, "erlang": 1.2, "qperf": 1.2, "batch": 0.7, "": 0.2}
-UCX_START_SECONDS = 0.4
-UCX_TRIAL_SECONDS = 3
+UCX_START_SECONDS = 0.9
+UCX_TRIAL_SECONDS = 8
 
 
 def identity(measure: Any) -> Hashable:

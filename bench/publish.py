@@ -50,7 +50,7 @@ def counts_table(results: list[Result]) -> str:
     return markdown(["Per message", *counts], [[name, *values] for name, values in patterns.items()])
 
 
-def summary(setting: dict[str, str], results: list[Result]) -> str:
+def summary(setting: dict[str, str], results: list[Result], names: list[str]) -> str:
     pairs = Counter(result.pairs for result in results if result.ratio is not None).most_common(1)
     targets = [result for result in results if result.target]
     lines = [[name, text] for name, text in setting.items()]
@@ -58,6 +58,7 @@ def summary(setting: dict[str, str], results: list[Result]) -> str:
         lines.append(
             ["Pairs of runs", f"{pairs[0][0]}" + " (**a trial: too few to rely on**)" * (pairs[0][0] < 9)]
         )
+    lines.append(["Rows measured", f"{len({result.name for result in results})} of {len(names)}"])
     lines.append(["Targets met", f"{sum(result.met for result in targets)} of {len(targets)}"])
     return markdown(["Measured", "With `make bench`"], lines)
 
@@ -111,7 +112,7 @@ def publish(stored: Results, names: list[str], docs: Path) -> None:
     results = [result for name in names for result in stored.rows if result.name == name]
     if not results:
         raise Failed(f"{stored.path} holds no results; run `make bench` first")
-    blocks = {"setting": summary(stored.setting, results)}
+    blocks = {"setting": summary(stored.setting, results, names)}
     counts = [result for result in results if table_of(result) == "simulated" and not result.target]
     for table in TABLES:
         lines = [result.cells() for result in results if table_of(result) == table and result not in counts]
