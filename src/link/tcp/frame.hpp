@@ -56,6 +56,7 @@ struct PerLane {
   T data;
   T control;
 
+  bool operator==(const PerLane&) const = default;
   T& operator[](Lane lane) { return lane == Lane::data ? data : control; }
   const T& operator[](Lane lane) const { return lane == Lane::data ? data : control; }
 };

@@ -1,5 +1,7 @@
 #include "link/tcp/inbound.hpp"
 
+#include <cstring>
+
 #include "os/copy.hpp"
 
 namespace hawser::link::tcp {
@@ -25,6 +27,14 @@ Inbound::Inbound(const Socket& socket, Outbound& outbound, WindowRange window)
       lanes_{LaneState(window), LaneState(window.of(Lane::control))},
       staging_(std::make_unique_for_overwrite<Lines<staging_size>>()) {}
 
+void Inbound::guard_memory(auto work) {
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    fail({Errc::out_of_memory, "no memory for what has arrived; narrow the window or raise ulimit -v"});
+  }
+}
+
 Record Inbound::peek(Lane lane, Bytes destination) {
   const std::lock_guard lock(mutex_);
   return find(lane, destination);
@@ -33,7 +43,7 @@ Record Inbound::peek(Lane lane, Bytes destination) {
 Record Inbound::peek_in_hand(Lane lane) {
   const std::lock_guard lock(mutex_);
   LaneState& state = lanes_[lane];
-  if (state.lent.record || lend_from_queue(state)) return state.lent.record;
+  if (lend(state)) return state.lent.record;
   outbound_.end_burst();
   note_caught_up(state);
   return_credit(lane);
@@ -47,26 +57,76 @@ void Inbound::release(Lane lane) {
 
 std::ptrdiff_t Inbound::take_whole(Lane lane, Bytes room) {
   const std::lock_guard lock(mutex_);
-  lanes_[lane].whole_room = room;
-  const Record record = find(lane, {});
-  lanes_[lane].whole_room = {};
+  LaneState& state = lanes_[lane];
+  if (payload_left_ > 0 || header_bytes_ > 0 || ended_ || state.lent.record || !state.queue.empty())
+      [[unlikely]]
+    return take_found(lane, find(lane, {}), room);
+
+  outbound_.end_burst();
+  iovec staging{staging_->data(), look_ahead()};
+  const std::size_t count = receive({&staging, 1});
+  ConstBytes rest(staging_->data(), count);
+  const std::ptrdiff_t taken = hand_over(lane, rest, room);
+  const bool more = count > 0 && may_hold_more(count, staging.iov_len);
+  if (!rest.empty() || more) [[unlikely]]
+    return take_after_read(lane, taken, rest, more, room);
+  state.more_in_hand = false;
+  if (taken < 0) note_caught_up(state);
+  spread_news(lane);
+  return taken;
+}
+
+// Spares the queue the first record in `bytes`, if that is a whole message of the lane and is all there.
+// Moves `bytes` past the frames that it has dealt with.
+std::ptrdiff_t Inbound::hand_over(Lane lane, ConstBytes& bytes, Bytes room) {
+  while (bytes.size() >= sizeof frame_ && !ended_) {
+    std::memcpy(&frame_, bytes.data(), sizeof frame_);
+    const ConstBytes payload = bytes.after(sizeof frame_);
+    if (frame_.kind != Kind::record) [[unlikely]] {
+      if (frame_.kind != Kind::nothing || frame_.lane != Lane::data) begin_frame();
+      bytes = payload;
+      continue;
+    }
+    const std::uint32_t size = frame_.value;
+    if (frame_.lane != lane || mark() != Mark::whole || size > std::min(room.size(), payload.size()) ||
+        !admit_record()) [[unlikely]]
+      break;
+    os::copy_bytes(room.data(), payload.data(), size);
+    lanes_[lane].window.release(size + advance(size));
+    bytes = payload.after(size);
+    return size;
+  }
+  return Inlet::no_record;
+}
+
+[[gnu::noinline]] std::ptrdiff_t Inbound::take_after_read(Lane lane, std::ptrdiff_t taken, ConstBytes rest,
+                                                          bool more, Bytes room) {
+  guard_memory([&] { parse(rest); });
+  if (taken < 0) return take_found(lane, read_on(lane, {}, more), room);
+  lanes_[lane].more_in_hand = holds_more(lane);
+  spread_news(lane);
+  return taken;
+}
+
+[[gnu::noinline]] std::ptrdiff_t Inbound::take_found(Lane lane, Record record, Bytes room) {
   if (!record) return Inlet::no_record;
   if (record.mark != Mark::whole || record.size > room.size()) return Inlet::other_record;
-  if (record.data != room.data()) os::copy_bytes(room.data(), record.data, record.size);
+  os::copy_bytes(room.data(), record.data, record.size);
   give_back(lane);
   return record.size;
 }
 
-Record Inbound::find(Lane lane, Bytes destination) {
-  LaneState& state = lanes_[lane];
-  if (state.lent.record || lend_from_queue(state)) return state.lent.record;
-
+[[gnu::noinline]] Record Inbound::find(Lane lane, Bytes destination) {
+  if (lend(lanes_[lane])) return lanes_[lane].lent.record;
   outbound_.end_burst();
-  bool more = true;
-  for (int reads = 0; more && reads < most_reads && !left_to_its_reader(lane); ++reads) {
+  return read_on(lane, destination, true);
+}
+
+// Until the lane has a record, or the socket holds no `more`.
+Record Inbound::read_on(Lane lane, Bytes destination, bool more) {
+  LaneState& state = lanes_[lane];
+  for (int reads = 0; !lend(state) && more && reads < most_reads && !left_to_its_reader(lane); ++reads)
     more = read(lane, destination);
-    if (state.lent.record || lend_from_queue(state)) break;
-  }
   if (!state.lent.record) note_caught_up(state);
   spread_news(lane);
   return state.lent.record;
@@ -82,10 +142,14 @@ void Inbound::give_back(Lane lane) {
   if (state.lent_from_queue) state.queue.pop();
   state.window.release(std::exchange(state.lent, {}).credit);
   return_credit(lane);
-  state.more_in_hand = !state.queue.empty() || (payload_left_ > 0 && frame_.lane == lane);
+  state.more_in_hand = holds_more(lane);
 }
 
-void Inbound::take_in() {
+bool Inbound::holds_more(Lane lane) const {
+  return !lanes_[lane].queue.empty() || (payload_left_ > 0 && frame_.lane == lane);
+}
+
+[[gnu::noinline]] void Inbound::take_in() {
   const std::lock_guard lock(mutex_);
   for (int reads = 0; reads < most_reads && !left_to_its_reader({}) && read({}, {}); ++reads) {
   }
@@ -103,7 +167,9 @@ void Inbound::stop() {
   spread_news({});
 }
 
-bool Inbound::lend_from_queue(LaneState& lane) {
+// True if the lane's reader now has a record.
+bool Inbound::lend(LaneState& lane) {
+  if (lane.lent.record) return true;
   lane.lent = lane.queue.front();
   lane.lent_from_queue = true;
   return static_cast<bool>(lane.lent.record);
@@ -116,13 +182,9 @@ bool Inbound::left_to_its_reader(std::optional<Lane> reader) const {
 }
 
 bool Inbound::read(std::optional<Lane> reader, Bytes destination) {
-  if (ended_) return false;
-  try {
-    return read_once(reader, destination);
-  } catch (const std::bad_alloc&) {
-    fail({Errc::out_of_memory, "no memory for what has arrived; narrow the window or raise ulimit -v"});
-    return false;
-  }
+  bool more = false;
+  if (!ended_) guard_memory([&] { more = read_once(reader, destination); });
+  return more;
 }
 
 // One system call: the rest of the current record goes straight to its place, and what follows to staging.
@@ -136,17 +198,11 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
     place = direct ? destination.first(std::min(destination.size(), payload_left_))
                    : lanes_[frame_.lane].queue.room(payload_left_, mark());
   }
-  const std::size_t look = place.size() < payload_left_ ? 0 : expect_large_ ? short_look : staging_size;
+  const std::size_t look = place.size() < payload_left_ ? 0 : look_ahead();
   std::array parts{iovec{place.data(), place.size()}, iovec{staging_->data(), look}};
-  const ssize_t answer = socket_.receive(std::span(parts).last(place.empty() ? 1 : 2));
-  if (answer < 0 && errno == EAGAIN) return false;
-  if (answer <= 0) {
-    const std::string cause = answer == 0 ? "the peer closed it" : std::generic_category().message(errno);
-    fail({Errc::connection_reset, "the TCP connection was lost: " + cause});
-    return false;
-  }
+  const std::size_t count = receive(std::span(parts).last(place.empty() ? 1 : 2));
+  if (count == 0) return false;
 
-  const auto count = static_cast<std::size_t>(answer);
   const std::size_t placed = std::min(count, place.size());
   if (direct) {
     LaneState& lane = lanes_[frame_.lane];
@@ -157,17 +213,34 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
     queued(placed);
   }
   parse({staging_->data(), count - placed});
-  // Once a write has failed, the end of the stream is there to be found.
-  return count == place.size() + look || outbound_.broken();
+  return may_hold_more(count, place.size() + look);
+}
+
+std::size_t Inbound::look_ahead() const { return expect_large_ ? short_look : staging_size; }
+
+// Once a write has failed, the end of the stream is there to be found.
+bool Inbound::may_hold_more(std::size_t count, std::size_t asked) const {
+  return count == asked || outbound_.broken();
+}
+
+// 0 if the socket is empty or lost.
+std::size_t Inbound::receive(std::span<iovec> parts) {
+  const ssize_t answer = socket_.receive(parts);
+  if (answer > 0) [[likely]]
+    return static_cast<std::size_t>(answer);
+  if (answer == 0 || errno != EAGAIN) [[unlikely]]
+    note_loss(answer == 0 ? 0 : errno);
+  return 0;
+}
+
+[[gnu::cold, gnu::noinline]] void Inbound::note_loss(int error) {
+  const std::string cause = error == 0 ? "the peer closed it" : std::generic_category().message(error);
+  fail({Errc::connection_reset, "the TCP connection was lost: " + cause});
 }
 
 void Inbound::parse(ConstBytes bytes) {
   while (!bytes.empty() && !ended_) {
     const bool in_payload = payload_left_ > 0;
-    if (in_payload && hand_over(bytes)) {
-      bytes = bytes.after(frame_.value);
-      continue;
-    }
     const Bytes place = in_payload ? lanes_[frame_.lane].queue.room(payload_left_, mark())
                                    : bytes_of(frame_).after(header_bytes_);
     const std::size_t count = std::min(place.size(), bytes.size());
@@ -182,21 +255,7 @@ void Inbound::parse(ConstBytes bytes) {
   }
 }
 
-// Spares the queue a whole message that is all in `bytes`, if it is the one that its reader is here for.
-bool Inbound::hand_over(ConstBytes bytes) {
-  LaneState& lane = lanes_[frame_.lane];
-  const std::uint32_t size = frame_.value;
-  if (size > lane.whole_room.size() || mark() != Mark::whole || payload_left_ < size || bytes.size() < size ||
-      lane.lent.record || !lane.queue.empty()) {
-    return false;
-  }
-  os::copy_bytes(lane.whole_room.data(), bytes.data(), size);
-  lane.lent = {{lane.whole_room.data(), size, Mark::whole}, size + advance(size)};
-  lane.lent_from_queue = false;
-  return true;
-}
-
-void Inbound::begin_frame() {
+[[gnu::noinline]] void Inbound::begin_frame() {
   if (frame_.lane != Lane::data && frame_.lane != Lane::control) return reject("a frame for an unknown lane");
   switch (frame_.kind) {
     case Kind::record:
@@ -220,13 +279,19 @@ void Inbound::begin_frame() {
   reject("a frame of an unknown kind");
 }
 
-void Inbound::begin_record() {
+bool Inbound::admit_record() {
   LaneState& lane = lanes_[frame_.lane];
-  if (mark() == Mark::none) return reject("a record without a mark");
-  if (!divisible(mark()) && frame_.value > lane.max_record) return reject("a record that is too long");
-  if (!lane.window.admit(ring::footprint(frame_.value))) return reject("more than the window holds");
+  if (!divisible(mark()) && frame_.value > lane.max_record) return reject("a record that is too long"), false;
+  if (!lane.window.admit(ring::footprint(frame_.value))) return reject("more than the window holds"), false;
   payload_left_ = frame_.value;
   expect_large_ = divisible(mark()) && payload_left_ >= least_large;
+  return true;
+}
+
+void Inbound::begin_record() {
+  if (mark() == Mark::none) return reject("a record without a mark");
+  if (!admit_record()) return;
+  LaneState& lane = lanes_[frame_.lane];
   if (expect_large_ && frame_.lane == Lane::control && std::exchange(lane.caught_up, false)) {
     // Unlike the program, the control lane's reader comes as soon as it is told.
     lane.reader_seen = Clock::now();
@@ -260,9 +325,13 @@ std::size_t Inbound::advance(std::size_t count) {
 }
 
 void Inbound::spread_news(std::optional<Lane> reader) {
-  const News news = std::exchange(news_, {});
-  if (news.sync) outbound_.send_receipt(records_);
   for (const Lane lane : lanes) return_credit(lane);
+  if (news_ != News{}) [[unlikely]]
+    tell(std::exchange(news_, {}), reader);
+}
+
+[[gnu::noinline]] void Inbound::tell(News news, std::optional<Lane> reader) {
+  if (news.sync) outbound_.send_receipt(records_);
   if (news.records.data && reader != Lane::data) host_->notify(Party::receiver);
   if (news.room.data) host_->notify(Party::sender);
   if (news.room.control || (news.records.control && reader != Lane::control)) host_->notify(Party::control);
@@ -270,8 +339,10 @@ void Inbound::spread_news(std::optional<Lane> reader) {
 
 void Inbound::return_credit(Lane lane) {
   ReceiveWindow& window = lanes_[lane].window;
-  if (const std::size_t credit = window.grant(); credit > 0) outbound_.grant(lane, credit);
-  if (window.urgent(outbound_.unsent_grant(lane)) && !outbound_.broken()) outbound_.flush();
+  if (window.grant_due()) [[unlikely]]
+    outbound_.grant(lane, window.grant());
+  if (window.urgent(outbound_.unsent_grant(lane)) && !outbound_.broken()) [[unlikely]]
+    outbound_.flush();
 }
 
 void Inbound::fail(const Error& error) {
@@ -279,6 +350,6 @@ void Inbound::fail(const Error& error) {
   host_->fail(error);
 }
 
-void Inbound::reject(std::string_view what) { fail({Errc::protocol, "the peer sent " + std::string(what)}); }
+[[gnu::cold, gnu::noinline]] void Inbound::reject(std::string_view what) { fail({Errc::protocol, "the peer sent " + std::string(what)}); }
 
 }  // namespace hawser::link::tcp

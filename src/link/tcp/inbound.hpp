@@ -43,7 +43,6 @@ class Inbound {
     RecordQueue::Entry lent;
     bool lent_from_queue = false;
     bool more_in_hand = false;      // As of the last release. Only its reader touches this.
-    Bytes whole_room;               // While its reader is in `take_whole`.
     bool caught_up = true;          // Its reader found nothing, and no large record has begun since.
     Clock::time_point reader_seen;  // When it last took part of a large record, or was called to one.
   };
@@ -53,24 +52,40 @@ class Inbound {
     PerLane<bool> records{};
     PerLane<bool> room{};
     bool sync = false;
+
+    bool operator==(const News&) const = default;
   };
 
   // These need the lock.
+  std::ptrdiff_t hand_over(Lane lane, ConstBytes& bytes, Bytes room);
+  std::ptrdiff_t take_after_read(Lane lane, std::ptrdiff_t taken, ConstBytes rest, bool more, Bytes room);
+  std::ptrdiff_t take_found(Lane lane, Record record, Bytes room);
   Record find(Lane lane, Bytes destination);
+  Record read_on(Lane lane, Bytes destination, bool more);
   static void note_caught_up(LaneState& lane);
   void give_back(Lane lane);
-  bool hand_over(ConstBytes bytes);
-  bool lend_from_queue(LaneState& lane);
+  bool holds_more(Lane lane) const;
+  static bool lend(LaneState& lane);
   bool left_to_its_reader(std::optional<Lane> reader) const;
+
+  void guard_memory(auto work);
   bool read(std::optional<Lane> reader, Bytes destination);
   bool read_once(std::optional<Lane> reader, Bytes destination);
+  std::size_t look_ahead() const;
+  bool may_hold_more(std::size_t count, std::size_t asked) const;
+  std::size_t receive(std::span<iovec> parts);
+  void note_loss(int error);
+
   void parse(ConstBytes bytes);
   void begin_frame();
+  bool admit_record();
   void begin_record();
   static void note_sender_starved(LaneState& lane);
   void queued(std::size_t count);
   std::size_t advance(std::size_t count);
+
   void spread_news(std::optional<Lane> reader);
+  void tell(News news, std::optional<Lane> reader);
   void return_credit(Lane lane);
   void fail(const Error& error);
   void reject(std::string_view what);

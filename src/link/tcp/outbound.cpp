@@ -13,6 +13,7 @@ constexpr std::size_t least_direct = 16 << 10;
 /// What the socket leaves of a frame has to be copied, which limits its size.
 constexpr std::size_t longest_frame = 256 << 10;
 constexpr std::size_t frames_per_write = 4;
+constexpr std::size_t framing = frames_per_write * sizeof(Frame) + ring::kept_free;
 constexpr std::size_t most_merged = 120 << 10;
 
 /// Takes a whole default window, however small the socket's own buffer is.
@@ -67,12 +68,16 @@ std::size_t Outbound::room(Lane lane) const {
 void Outbound::send(Lane lane, ConstBytes record, Mark mark, bool more) {
   const std::lock_guard lock(mutex_);
   const bool hold = more || joins_burst(lane, mark);
-  if (record.size() >= least_direct && !hold && write_records(lane, record, mark) > 0) return;
+  if (record.size() >= least_direct && !hold && write_records(lane, record, mark) > 0) [[unlikely]]
+    return;
   buffer_record(lane, record, mark, hold);
 }
 
+bool Outbound::would_cut(Lane lane, std::size_t size) const {
+  return credit(lane) >= least_direct && credit(lane) < std::min(size, frames_per_write * longest_frame) + framing;
+}
+
 std::size_t Outbound::pour(Lane lane, ConstBytes bytes, Mark mark, bool more) {
-  constexpr std::size_t framing = frames_per_write * sizeof(Frame) + ring::kept_free;
   const std::lock_guard lock(mutex_);
   if (!has_credit(lane, 1) || broken()) return 0;
   const std::size_t usable = credit(lane) & ~std::size_t{7};
@@ -90,23 +95,24 @@ std::size_t Outbound::pour(Lane lane, ConstBytes bytes, Mark mark, bool more) {
   return size;
 }
 
-void Outbound::refuse(Lane lane, std::size_t size) {
+[[gnu::noinline]] void Outbound::refuse(Lane lane, std::size_t size) {
   const std::lock_guard lock(mutex_);
   if (!has_credit(lane, size) && !std::exchange(told_starved_[lane], true)) owed_.starved[lane] = true;
   write_held();
 }
 
-void Outbound::flush() {
+[[gnu::noinline]] void Outbound::flush() {
   const std::lock_guard lock(mutex_);
   if (!blocked_) write_held();
 }
 
 void Outbound::end_burst() {
   burst_.interrupt();
-  if (merging_.load(std::memory_order_relaxed)) flush();
+  if (merging_.load(std::memory_order_relaxed)) [[unlikely]]
+    flush();
 }
 
-void Outbound::send_receipt(std::uint32_t records) {
+[[gnu::noinline]] void Outbound::send_receipt(std::uint32_t records) {
   const std::lock_guard lock(mutex_);
   owed_.receipt = records;
   write_held();
@@ -173,8 +179,13 @@ void Outbound::append(ConstBytes bytes) {
   held_.store(held() + bytes.size(), std::memory_order_relaxed);
 }
 
+bool Outbound::owes() const {
+  return (unsent_grant(Lane::data) | unsent_grant(Lane::control)) != 0 || owed_.starved.data ||
+         owed_.starved.control || owed_.sync || owed_.receipt;
+}
+
 // What does not fit stays owed: the buffer is then far from empty, so another write will follow.
-void Outbound::append_owed() {
+[[gnu::noinline]] void Outbound::append_owed() {
   if (held() > control_limit) return;
   for (const Lane lane : lanes) {
     if (unsent_grant(lane) > 0) {
@@ -214,7 +225,7 @@ bool Outbound::joins_burst(Lane lane, Mark mark) {
 }
 
 // Offers the socket what is held and then `bytes`, as frames. Returns the length of the frames that it began.
-std::size_t Outbound::write_records(Lane lane, ConstBytes bytes, Mark mark) {
+[[gnu::noinline]] std::size_t Outbound::write_records(Lane lane, ConstBytes bytes, Mark mark) {
   if (broken()) return 0;
   append_owed();
   std::array<Head, frames_per_write> heads;
@@ -264,8 +275,8 @@ std::size_t Outbound::write(std::span<iovec> parts) {
   written_ += sent;
   const std::size_t of_held = std::min(sent, held());
   held_.store(held() - of_held, std::memory_order_relaxed);
-  std::memmove(buffer_->data(), buffer_->data() + of_held, held());
-  if (blocked_) {
+  if (held() > 0) std::memmove(buffer_->data(), buffer_->data() + of_held, held());
+  if (blocked_) [[unlikely]] {
     host_->notify(Party::sender);
     host_->notify(Party::control);
   }
@@ -275,7 +286,8 @@ std::size_t Outbound::write(std::span<iovec> parts) {
 void Outbound::write_held() {
   // Frames may have come to be owed while the buffer was full, or during the write.
   while (!broken()) {
-    append_owed();
+    if (owes()) [[unlikely]]
+      append_owed();
     if (held() == 0) break;
     iovec whole = part({buffer_->data(), held()});
     write({&whole, 1});

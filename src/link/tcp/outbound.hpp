@@ -29,6 +29,8 @@ class Outbound {
   }
   /// Sends a record that fits, or an `end`.
   void send(Lane lane, ConstBytes record, Mark mark, bool more);
+  /// Whether the credit in hand would make `pour` stop short of what one system call can take.
+  bool would_cut(Lane lane, std::size_t size) const;
   /// As `Outlet::pour`, with the credit in hand.
   std::size_t pour(Lane lane, ConstBytes bytes, Mark mark, bool more);
   /// A record of `size` bytes does not fit: sends what is held, and tells the peer if credit is what it
@@ -85,6 +87,7 @@ class Outbound {
   // These need the lock.
   void append(ConstBytes bytes);
   void append(const Frame& frame) { append(bytes_of(frame)); }
+  bool owes() const;
   void append_owed();
   void count_record(Lane lane, std::size_t size);
   bool joins_burst(Lane lane, Mark mark);

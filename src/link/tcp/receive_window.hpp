@@ -30,18 +30,21 @@ class ReceiveWindow {
     if (std::exchange(sender_starved_, false)) grow();
   }
 
-  /// Credit for the sender, once there is enough to be worth a frame; else 0.
-  std::size_t grant() {
-    if (released_ < size_ / 8) return 0;
+  /// Whether there is enough credit for the sender to be worth a frame.
+  bool grant_due() const { return released_ >= size_ / 8; }
+  [[gnu::noinline]] std::size_t grant() {
     time_lap();
     granted_ += released_;
     return std::exchange(released_, 0);
   }
   /// Whether `unsent` credit should have a segment to itself rather than wait to ride on a record.
-  bool urgent(std::size_t unsent) const { return unsent > 0 && granted_ < unsent + size_ / 4 * 3; }
+  bool urgent(std::size_t unsent) const { return unsent > 0 && granted_ < unsent + least_left(); }
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  /// A fast flow is safe with half of a wide window.
+  std::size_t least_left() const { return size_ >= (4 << 20) ? size_ / 2 : size_ / 4 * 3; }
 
   void grow() {
     const std::size_t before = std::exchange(size_, std::min(2 * size_, largest_));
@@ -51,9 +54,8 @@ class ReceiveWindow {
   /// A segment of credit costs both ends as much as some 30 KiB of data, so a fast reader gets a window that
   /// needs few of them.
   void time_lap() {
-    constexpr std::size_t wide_enough = 4 << 20;
     constexpr std::chrono::milliseconds quick_lap(4);
-    if (size_ >= std::min(wide_enough, largest_)) return;
+    if (size_ >= largest_) return;
     lap_ += released_;
     if (lap_ < 2 * size_) return;
     lap_ = 0;

@@ -20,13 +20,16 @@ class LaneOutlet final : public Outlet {
 
   void commit(std::size_t used, Mark mark, bool more) override { send({draft_.get(), used}, mark, more); }
 
-  bool send_whole(ConstBytes message, bool more) override {
+  // Each system call empties the instruction cache, so the common case is one straight run of code.
+  [[gnu::flatten]] bool send_whole(ConstBytes message, bool more) override {
     if (!find_room(message.size())) return false;
     send(message, Mark::whole, more);
     return true;
   }
 
   std::size_t pour(ConstBytes bytes, Mark mark, bool more) override {
+    // Credit that has come already saves cutting the write in two.
+    if (outbound_.would_cut(lane_, bytes.size())) inbound_.take_in();
     if (const std::size_t count = outbound_.pour(lane_, bytes, mark, more); count > 0) return count;
     make_room(1);
     return outbound_.pour(lane_, bytes, mark, more);
@@ -41,12 +44,13 @@ class LaneOutlet final : public Outlet {
   }
 
   bool find_room(std::size_t size) {
-    if (outbound_.fits(lane_, size)) return true;
+    if (outbound_.fits(lane_, size)) [[likely]]
+      return true;
     make_room(size);
     return outbound_.fits(lane_, size);
   }
 
-  void make_room(std::size_t size) {
+  [[gnu::noinline]] void make_room(std::size_t size) {
     inbound_.take_in();
     if (!outbound_.fits(lane_, size)) outbound_.refuse(lane_, size);
   }
@@ -65,7 +69,8 @@ class LaneInlet final : public Inlet {
   Record peek(Bytes destination) override { return inbound_.peek(lane_, destination); }
   Record peek_in_hand() override { return inbound_.peek_in_hand(lane_); }
   void release() override { inbound_.release(lane_); }
-  std::ptrdiff_t take_whole(Bytes room) override { return inbound_.take_whole(lane_, room); }
+  // As in `send_whole`.
+  [[gnu::flatten]] std::ptrdiff_t take_whole(Bytes room) override { return inbound_.take_whole(lane_, room); }
   bool more_in_hand() override { return inbound_.more_in_hand(lane_); }
 
  private:
