@@ -7,15 +7,11 @@
 namespace hawser::link::tcp {
 namespace {
 
-using namespace std::chrono_literals;
-
 /// Among large records, only this much is read blind: enough to reach the next one's header.
 constexpr std::size_t short_look = 512;
 constexpr std::size_t least_large = 16 << 10;
 /// A smaller destination is not worth a system call.
 constexpr std::size_t least_destination = 4 << 10;
-/// A reader that has been away for longer is no longer waited for.
-constexpr auto reader_absence = 500us;
 /// Keeps a peer that never pauses from holding a thread for ever.
 constexpr int most_reads = 64;
 
@@ -156,6 +152,11 @@ bool Inbound::holds_more(Lane lane) const {
   spread_news({});
 }
 
+bool Inbound::awaits_another_thread() {
+  const std::lock_guard lock(mutex_);
+  return frame_.lane == Lane::data && left_to_its_reader({}) && lanes_.data.reader.is_another_thread();
+}
+
 void Inbound::stop() {
   const std::lock_guard lock(mutex_);
   if (ended_) return;
@@ -175,10 +176,9 @@ bool Inbound::lend(LaneState& lane) {
   return static_cast<bool>(lane.lent.record);
 }
 
-// Anyone else would have to copy it through the queue.
-bool Inbound::left_to_its_reader(std::optional<Lane> reader) const {
+bool Inbound::left_to_its_reader(std::optional<Lane> reader) {
   return payload_left_ >= least_large && reader != frame_.lane && !outbound_.broken() &&
-         Clock::now() - lanes_[frame_.lane].reader_seen < reader_absence;
+         lanes_[frame_.lane].reader.worth_awaiting();
 }
 
 bool Inbound::read(std::optional<Lane> reader, Bytes destination) {
@@ -208,7 +208,7 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
     LaneState& lane = lanes_[frame_.lane];
     lane.lent = {{place.data(), static_cast<std::uint32_t>(placed), mark()}, placed + advance(placed)};
     lane.lent_from_queue = false;
-    lane.reader_seen = Clock::now();
+    lane.reader.note_present();
   } else if (placed > 0) {
     queued(placed);
   }
@@ -294,7 +294,7 @@ void Inbound::begin_record() {
   LaneState& lane = lanes_[frame_.lane];
   if (expect_large_ && frame_.lane == Lane::control && std::exchange(lane.caught_up, false)) {
     // Unlike the program, the control lane's reader comes as soon as it is told.
-    lane.reader_seen = Clock::now();
+    lane.reader.note_called();
     news_.records.control = true;
   }
   if (payload_left_ > 0) return;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <optional>
 
 #include "link/tcp/outbound.hpp"
+#include "link/tcp/reader_watch.hpp"
 #include "link/tcp/receive_window.hpp"
 #include "link/tcp/record_queue.hpp"
 #include "os/counter.hpp"
@@ -27,11 +27,12 @@ class Inbound {
 
   /// Empties the socket, but for a large record that its own reader is busy taking.
   void take_in();
+  /// Whether the data lane has such a record, and its reader is not the caller.
+  bool awaits_another_thread();
   /// Empties the socket for the last time, and tells the peer how much has arrived.
   void stop();
 
  private:
-  using Clock = std::chrono::steady_clock;
   static constexpr std::size_t staging_size = 64 << 10;
 
   struct LaneState {
@@ -44,7 +45,7 @@ class Inbound {
     bool lent_from_queue = false;
     bool more_in_hand = false;      // As of the last release. Only its reader touches this.
     bool caught_up = true;          // Its reader found nothing, and no large record has begun since.
-    Clock::time_point reader_seen;  // When it last took part of a large record, or was called to one.
+    ReaderWatch reader;
   };
 
   /// What a read has found that somebody must hear of.
@@ -66,7 +67,7 @@ class Inbound {
   void give_back(Lane lane);
   bool holds_more(Lane lane) const;
   static bool lend(LaneState& lane);
-  bool left_to_its_reader(std::optional<Lane> reader) const;
+  bool left_to_its_reader(std::optional<Lane> reader);
 
   void guard_memory(auto work);
   bool read(std::optional<Lane> reader, Bytes destination);

@@ -1,5 +1,7 @@
 #include "link/tcp/tcp_link.hpp"
 
+#include <thread>
+
 #include "link/tcp/inbound.hpp"
 #include "link/tcp/liveness.hpp"
 #include "link/tcp/outbound.hpp"
@@ -107,6 +109,8 @@ class TcpLink final : public Link {
     outbound_.end_burst();
     // A reader's last look empties the socket anyway, and knows where a large record belongs.
     if (party == Party::sender) inbound_.take_in();
+    // The descriptor then stays readable, so the caller cannot sleep, and may be on the reader's core.
+    if (party != Party::receiver && inbound_.awaits_another_thread()) std::this_thread::yield();
   }
 
   bool delivered(Lane lane) override {
