@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <atomic>
+#include <array>
 #include <condition_variable>
 #include <thread>
 
@@ -19,8 +20,11 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = Deadline::Clock;
 
-// Large enough to make system calls rare, small enough to stay in a core's cache.
-constexpr std::size_t block_size = 256 << 10;
+/// Large enough to make system calls rare, small enough to stay in a core's cache. It begins on a page, as
+/// AMD's processors copy from a file at a fraction of their speed to a place just beyond one.
+struct alignas(4096) Block : std::array<std::byte, 256 << 10> {
+  Bytes bytes() { return {data(), size()}; }
+};
 constexpr std::string_view cannot_write = "cannot write standard output";
 
 /// A larger pipe lets the program at its other end run for longer. Anything else refuses, harmlessly.
@@ -105,10 +109,10 @@ class Relay : public std::enable_shared_from_this<Relay> {
     if (options_.read_input) {
       widen_pipe(STDIN_FILENO);
       const bool terminal = isatty(STDIN_FILENO) != 0;
-      std::vector<std::byte> block(block_size);
-      while (const std::size_t count = read_input(block)) {
+      const auto block = std::make_unique_for_overwrite<Block>();
+      while (const std::size_t count = read_input(block->bytes())) {
         if (terminal) stop_progress();
-        or_incomplete(connection_.write({block.data(), count}));
+        or_incomplete(connection_.write({block->data(), count}));
       }
     }
     or_incomplete(connection_.half_close());
@@ -117,10 +121,10 @@ class Relay : public std::enable_shared_from_this<Relay> {
   void write_output() {
     widen_pipe(STDOUT_FILENO);
     const bool terminal = isatty(STDOUT_FILENO) != 0;
-    std::vector<std::byte> block(block_size);
-    while (const std::size_t count = or_incomplete(connection_.read(block))) {
+    const auto block = std::make_unique_for_overwrite<Block>();
+    while (const std::size_t count = or_incomplete(connection_.read(block->bytes()))) {
       if (terminal) stop_progress();
-      write_all(STDOUT_FILENO, {block.data(), count}, cannot_write);
+      write_all(STDOUT_FILENO, {block->data(), count}, cannot_write);
     }
     end_output();
   }
