@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include <atomic>
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <thread>
 

@@ -48,10 +48,7 @@ class Parts {
   void scatter(ConstBytes from) {
     while (!from.empty()) {
       const std::size_t size = std::min(from.size(), front_.size());
-      if (from.data() != front_.data()) {
-        front_.size() > os::least_vast ? os::copy_long(front_.data(), from.data(), size, front_.data())
-                                       : copy_bytes(front_.data(), from.data(), size);
-      }
+      if (from.data() != front_.data()) os::copy_to_front(front_, from.first(size));
       from = from.after(size);
       advance(size);
     }

@@ -17,7 +17,7 @@ namespace {
 [[gnu::target("avx2")]] void stream_lines(std::byte* to, const std::byte* from, std::size_t size) {
   // What lies beyond a scattered block is of no use, and its start is not yet on its way.
   constexpr std::size_t ahead = 2048;
-  for (std::size_t at = 0; at < ahead; at += 64) __builtin_prefetch(from + at);
+  for (std::size_t at = 0; at < std::min(ahead, size); at += 64) __builtin_prefetch(from + at);
   for (std::size_t at = 0; at < size; at += 64) {
     if (at + ahead < size) __builtin_prefetch(from + at + ahead);
     for (const std::size_t half : {at, at + 32}) {
@@ -77,7 +77,7 @@ void copy_in_cache(std::byte* to, const std::byte* from, std::size_t size) {
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size) {
   std::size_t done = 0;
 #if defined(__x86_64__)
-  if (size >= 4096 && __builtin_cpu_supports("avx2")) {
+  if (size >= 1024 && __builtin_cpu_supports("avx2")) {
     const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % 64;
     std::memcpy(to, from, head);
     done = head + (size - head) / 64 * 64;

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include <hawser/bytes.hpp>
+
 namespace hawser::os {
 
 template <std::size_t width>
@@ -43,5 +45,14 @@ void copy_in_cache(std::byte* to, const std::byte* from, std::size_t size);
 /// For a part of something too large for any cache. It does not first read the lines that it overwrites,
 /// which saves a third of the memory traffic; memcpy would do the same, but sees only the part.
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size);
+
+/// Copies into the start of `to`, the rest of which is about to be filled too.
+inline void copy_to_front(Bytes to, ConstBytes from) {
+  // So much that it will push these bytes out of the cache in any case.
+  constexpr std::size_t beyond_cache = 8 << 20;
+  if (to.size() <= least_vast) return copy_bytes(to.data(), from.data(), from.size());
+  if (to.size() <= beyond_cache) return copy_long(to.data(), from.data(), from.size(), to.data());
+  copy_past_cache(to.data(), from.data(), from.size());
+}
 
 }  // namespace hawser::os

@@ -60,6 +60,8 @@ class Cursor {
   std::uint64_t position() const { return position_; }
   /// Where in the ring the record at `position` begins.
   std::size_t offset() const { return offset_; }
+  /// The same for a thread that does not own the cursor. It may be stale.
+  std::size_t offset_hint() const { return __atomic_load_n(&offset_, __ATOMIC_RELAXED); }
   std::size_t capacity() const { return capacity_; }
 
   /// Where the record of that size began which `advance` has just passed.
@@ -69,8 +71,10 @@ class Cursor {
 
   void advance(std::size_t payload) {
     position_ += footprint(payload);
-    offset_ += footprint(payload);
-    if (offset_ >= capacity_) offset_ -= capacity_;
+    const std::size_t next = offset_ + footprint(payload);
+    __atomic_store_n(&offset_, next, __ATOMIC_RELAXED);
+    if (next >= capacity_) [[unlikely]]
+      __atomic_store_n(&offset_, next - capacity_, __ATOMIC_RELAXED);
   }
 
  private:

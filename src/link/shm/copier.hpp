@@ -11,17 +11,19 @@ namespace hawser::link::shm {
 /// between neighbours it is slower. Threads move, so it keeps timing both ways.
 class Copier {
  public:
-  static constexpr std::size_t least_timed = 4 << 10;
+  static constexpr std::size_t least_timed = 1536;
 
   [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from, std::size_t size,
                                          bool vast = false) {
     if (size < least_timed) return os::copy_bytes(to, from, size);
-    if (++turn_ % turns_between_trials < 2) return try_out(to, from, size, vast);
+    since_trials_ += size;
+    if (since_trials_ >= bytes_between_trials) return try_out(to, from, size, vast);
     copy(to, from, size, vast, votes_for_memory_ > 0);
   }
+  bool goes_past_cache(std::size_t size) const { return size >= least_timed && votes_for_memory_ > 0; }
 
  private:
-  static constexpr unsigned turns_between_trials = 32;
+  static constexpr std::size_t bytes_between_trials = 2 << 20;
 
   static void copy(std::byte* to, const std::byte* from, std::size_t size, bool vast, bool past_cache) {
     if (past_cache) return os::copy_past_cache(to, from, size);
@@ -29,20 +31,24 @@ class Copier {
   }
 
   [[gnu::noinline]] void try_out(std::byte* to, const std::byte* from, std::size_t size, bool vast) {
-    const bool past_cache = turn_ % 2 != 0;
+    const bool past_cache = cost_in_cache_ > 0;
     const auto start = std::chrono::steady_clock::now();
     copy(to, from, size, vast, past_cache);
     const float cost =
         static_cast<float>((std::chrono::steady_clock::now() - start).count()) / static_cast<float>(size);
+    if (!past_cache) {
+      cost_in_cache_ = cost;
+      return;
+    }
     // It must win clearly, since the reader pays for it too.
-    if (past_cache)
-      votes_for_memory_ = std::clamp(votes_for_memory_ + (1.3F * cost < cost_in_cache_ ? 1 : -1), -3, 3);
-    cost_in_cache_ = cost;
+    votes_for_memory_ = std::clamp(votes_for_memory_ + (1.3F * cost < cost_in_cache_ ? 1 : -1), -3, 3);
+    cost_in_cache_ = 0;
+    since_trials_ = 0;
   }
 
-  unsigned turn_ = 1;
+  std::size_t since_trials_ = 0;
   int votes_for_memory_ = -3;
-  float cost_in_cache_ = 0;
+  float cost_in_cache_ = 0;  // Of the first trial of a pair, while the second is due.
 };
 
 }  // namespace hawser::link::shm

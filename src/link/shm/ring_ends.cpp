@@ -61,7 +61,7 @@ void RingOutlet::commit(std::size_t used, Mark mark, bool more) {
   // The processor's half of this fence is run by a reader that has said `unfenced`: see RingInlet::arm.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const bool unfenced = signals_.reader.load(std::memory_order_relaxed) == Signals::unfenced;
-  if (used < Copier::least_timed) claim_ahead(used);
+  if (!copier_.goes_past_cache(used)) claim_ahead(used);
   if (!unfenced && !more) [[unlikely]]
     announce();
 }
@@ -85,9 +85,17 @@ std::size_t RingOutlet::pour(ConstBytes bytes, Mark mark, bool more) {
 // Stores complete in order, so each line that must first be taken from the reader stalls all that follow.
 // Asking for lines early lets those waits overlap, which doubles the rate of small messages.
 [[gnu::always_inline]] inline void RingOutlet::claim_ahead(std::size_t size) const {
-  const std::byte* ahead = bytes_ + writer_.offset() + std::max<std::size_t>(size, 512);
+  // The copy of a long record asks for its own lines, all but the first.
+  const bool is_long = size > 8 << 10;
+  const std::byte* ahead = bytes_ + writer_.offset() + (is_long ? 64 : std::max<std::size_t>(size, 512));
   prefetch_for_writing(ahead);
-  for (std::size_t line = 64; line <= size; line += 64) prefetch_for_writing(ahead + line);
+  for (std::size_t line = 64; line <= (is_long ? 2048 : size); line += 64) prefetch_for_writing(ahead + line);
+}
+
+[[gnu::always_inline]] inline void RingOutlet::claim_next(std::size_t size) const {
+  const std::byte* first = bytes_ + writer_.offset_hint();
+  prefetch_for_writing(first);
+  prefetch_for_writing(first + ring::footprint(size));
 }
 
 void RingOutlet::end() { commit(0, Mark::end, false); }
@@ -106,9 +114,11 @@ void RingOutlet::arm(std::uint32_t way) const {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-RingInlet::RingInlet(const Ring& ring, const Doorbell& doorbell, Party writer, bool may_unfence)
+RingInlet::RingInlet(const Ring& ring, const RingOutlet& reply, const Doorbell& doorbell, Party writer,
+                     bool may_unfence)
     : reader_(ring.geometry),
       bytes_(ring.bytes),
+      reply_(reply),
       signals_(*ring.signals),
       doorbell_(doorbell),
       writer_(writer),
@@ -136,6 +146,9 @@ std::ptrdiff_t RingInlet::take_whole(Bytes room) {
   if (header.mark != Mark::whole || header.size > os::longest_short_copy || header.size > room.size() ||
       reader_.report_due(header.size)) [[unlikely]]
     return take_any_whole(room);
+  // A message that was waited for is mostly answered in kind, and the answer's line can travel meanwhile. The
+  // peer would take it back before a longer answer was written.
+  if (streak_ == 0 && header.size <= 24) reply_.claim_next(header.size);
   os::copy_short(room.data(), bytes_ + reader_.offset() + sizeof header, header.size);
   reader_.advance(header.size);
   ++streak_;
@@ -150,7 +163,7 @@ std::ptrdiff_t RingInlet::take_whole(Bytes room) {
   const unsigned size = std::exchange(peeked_size_, 0);
   if (streak_ >= 3) {
     pauses_due_ = std::min(std::min(streak_, 32U) * (2 + size / 128), 128U);
-  } else if (size > os::longest_short_copy && size < Copier::least_timed && ++lone_records_ % 256 == 0) {
+  } else if (size > os::longest_short_copy && size < 4 << 10 && ++lone_records_ % 256 == 0) {
     // Records of this size never make a streak unless the writer is now and then given a start.
     pauses_due_ = 64;
   }

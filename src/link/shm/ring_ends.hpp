@@ -24,6 +24,8 @@ class alignas(64) RingOutlet final : public Outlet {
   /// Asks for the doorbell when room is made. Any thread.
   void arm(std::uint32_t way = Signals::asleep) const;
   std::atomic<std::uint32_t>& word() const { return signals_.writer; }
+  /// Asks for the lines that the next record will take if it has that size. Any thread.
+  void claim_next(std::size_t size) const;
 
  private:
   std::byte* reserve_after_credit(std::size_t size);
@@ -41,7 +43,8 @@ class alignas(64) RingOutlet final : public Outlet {
 class alignas(64) RingInlet final : public Inlet {
  public:
   /// Only a ring that one thread both reads and arms can spare its writer the fences.
-  RingInlet(const Ring& ring, const Doorbell& doorbell, Party writer, bool may_unfence);
+  RingInlet(const Ring& ring, const RingOutlet& reply, const Doorbell& doorbell, Party writer,
+            bool may_unfence);
 
   Record peek(Bytes destination) override;
   void release() override;
@@ -64,6 +67,7 @@ class alignas(64) RingInlet final : public Inlet {
   unsigned streak_ = 0;  // Records since the ring was last found empty.
   unsigned pauses_due_ = 0;
   unsigned lone_records_ = 0;
+  const RingOutlet& reply_;
   Signals& signals_;
   const Doorbell& doorbell_;
   Party writer_;

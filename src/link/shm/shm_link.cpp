@@ -17,8 +17,8 @@ ShmLink::ShmLink(Segment segment, os::Descriptor socket, bool is_client)
       is_client_(is_client),
       data_out_(segment_->ring(!is_client, Lane::data), doorbell_, Party::receiver),
       control_out_(segment_->ring(!is_client, Lane::control), doorbell_, Party::control),
-      data_in_(segment_->ring(is_client, Lane::data), doorbell_, Party::sender, true),
-      control_in_(segment_->ring(is_client, Lane::control), doorbell_, Party::control, false),
+      data_in_(segment_->ring(is_client, Lane::data), data_out_, doorbell_, Party::sender, true),
+      control_in_(segment_->ring(is_client, Lane::control), control_out_, doorbell_, Party::control, false),
       memory_(segment_, is_client, doorbell_) {
   enrol_for_barriers();
 }

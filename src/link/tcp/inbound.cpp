@@ -350,6 +350,8 @@ void Inbound::fail(const Error& error) {
   host_->fail(error);
 }
 
-[[gnu::cold, gnu::noinline]] void Inbound::reject(std::string_view what) { fail({Errc::protocol, "the peer sent " + std::string(what)}); }
+[[gnu::cold, gnu::noinline]] void Inbound::reject(std::string_view what) {
+  fail({Errc::protocol, "the peer sent " + std::string(what)});
+}
 
 }  // namespace hawser::link::tcp

@@ -43,8 +43,8 @@ class Inbound {
     RecordQueue queue;
     RecordQueue::Entry lent;
     bool lent_from_queue = false;
-    bool more_in_hand = false;      // As of the last release. Only its reader touches this.
-    bool caught_up = true;          // Its reader found nothing, and no large record has begun since.
+    bool more_in_hand = false;  // As of the last release. Only its reader touches this.
+    bool caught_up = true;      // Its reader found nothing, and no large record has begun since.
     ReaderWatch reader;
   };
 

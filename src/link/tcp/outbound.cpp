@@ -74,7 +74,8 @@ void Outbound::send(Lane lane, ConstBytes record, Mark mark, bool more) {
 }
 
 bool Outbound::would_cut(Lane lane, std::size_t size) const {
-  return credit(lane) >= least_direct && credit(lane) < std::min(size, frames_per_write * longest_frame) + framing;
+  return credit(lane) >= least_direct &&
+         credit(lane) < std::min(size, frames_per_write * longest_frame) + framing;
 }
 
 std::size_t Outbound::pour(Lane lane, ConstBytes bytes, Mark mark, bool more) {

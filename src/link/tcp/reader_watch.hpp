@@ -5,8 +5,8 @@
 
 namespace hawser::link::tcp {
 
-/// Judges whether the reader of a lane is coming for a large record. Anyone else would have to copy it through
-/// the queue.
+/// Judges whether the reader of a lane is coming for a large record. Anyone else would have to copy it
+/// through the queue.
 class ReaderWatch {
  public:
   /// This thread has taken part of one.
