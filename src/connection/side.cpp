@@ -11,6 +11,7 @@ Side::Side(Session& session, link::Party party)
       party_(party),
       // Enough for a whole window, yet a peer that keeps pace cannot hold an event loop for a whole message.
       most_steps_(16 + session.path().send_window / step_budget) {
+  if (session.link().needs_our_cores()) courtesy_.emplace();
   bell.set_rouser([this] { session_.link().rouse(party_); });
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "connection/control.hpp"
+#include "connection/courtesy.hpp"
 #include "connection/waitable.hpp"
 #include "link/link.hpp"
 #include "os/counter.hpp"
@@ -42,6 +45,14 @@ class Side : public Waitable {
 #endif
   }
 
+  /// As `Waiter::spin`.
+  bool spin(Deadline::Clock::time_point expiry = Deadline::Clock::time_point::max()) {
+    if (!waiter_.spin(expiry)) return false;
+    if (courtesy_) [[unlikely]]
+      courtesy_->give_way();
+    return true;
+  }
+
   Session& session_;
   Waiter waiter_;
 
@@ -58,7 +69,7 @@ class Side : public Waitable {
         if (--steps_left == 0) return conclude(Error::would_block());
         waiter_.finish();
         armed = false;
-      } else if (polls && waiter_.spin()) {
+      } else if (polls && spin()) {
         continue;
       } else if (armed || !bell.exposed()) {
         waiter_.finish();
@@ -80,7 +91,7 @@ class Side : public Waitable {
     Control::Helper helper(control_);
     for (Rest rest = Rest::awake; outcome && *outcome != Step::done; outcome = step()) {
       const bool stuck = !helper.help() && *outcome == Step::stuck;
-      if (stuck && waiter_.spin(expiry)) continue;
+      if (stuck && spin(expiry)) continue;
       if (expiry != Clock::time_point::max() && Clock::now() >= expiry) return conclude(Error::timed_out());
       if (stuck) {
         rest = rest_further(rest, expiry);
@@ -105,6 +116,7 @@ class Side : public Waitable {
   Control& control_;
   link::Party party_;
   std::size_t most_steps_;  // Of a call that does not wait.
+  std::optional<Courtesy> courtesy_;
   os::Counter sleeps_;
   std::atomic<bool> in_use_{false};
 };

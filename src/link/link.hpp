@@ -121,6 +121,9 @@ class Link {
   virtual void nap(Party /*party*/, std::chrono::nanoseconds /*longest*/) {}
   virtual void rouse(Party /*party*/) {}
 
+  /// Whether kernel threads do the work that an adapter would.
+  virtual bool needs_our_cores() const { return false; }
+
   /// Sends whatever is held, and says whether the peer's host holds every record of the lane. A link
   /// may notify `Party::sender` when that changes; it is asked again on a timer in any case.
   virtual bool delivered(Lane lane) = 0;

@@ -80,10 +80,12 @@ void close_context(ibv_context* context) {
   ibv_close_device(context);
 }
 
+constexpr std::uint32_t soft_iwarp_vendor = 0x626d74;
+constexpr std::uint32_t soft_roce_vendor = 0xffffff;
+
 // The Soft-iWARP library takes a queue that the kernel maps at page 144 of the context for a failure, and
 // every later queue would be put there too. This gives an unused queue that covers pages 129 to 145.
 ibv_cq* cover_unusable_page(ibv_context* context, const ibv_device_attr& attributes) {
-  constexpr std::uint32_t soft_iwarp_vendor = 0x626d74;
   if (attributes.vendor_id != soft_iwarp_vendor) return nullptr;
   ibv_cq* before = ibv_create_cq(context, 16384, nullptr, nullptr, 0);
   ibv_cq* cover = ibv_create_cq(context, 2048, nullptr, nullptr, 0);
@@ -172,8 +174,11 @@ bool Device::has_windows() const noexcept {
   return (attributes().device_cap_flags & type_2) != 0 && native()->ops.alloc_mw != nullptr;
 }
 
+bool Device::is_software() const noexcept {
+  return attributes().vendor_id == soft_roce_vendor || attributes().vendor_id == soft_iwarp_vendor;
+}
+
 bool Device::enforces_window_bounds() const noexcept {
-  constexpr std::uint32_t soft_roce_vendor = 0xffffff;
   return attributes().vendor_id != soft_roce_vendor;
 }
 

@@ -39,6 +39,8 @@ class Device : public Handle<ibv_context> {
   /// -1 if unknown.
   int numa_node() const;
   bool is_iwarp() const noexcept;
+  /// Soft-RoCE or Soft-iWARP, whose work the kernel does.
+  bool is_software() const noexcept;
   bool has_atomics() const noexcept { return attributes().atomic_cap != IBV_ATOMIC_NONE; }
   /// Whether `MemoryWindow` works.
   bool has_windows() const noexcept;

@@ -40,6 +40,7 @@ class RdmaLink final : public Link {
   Inlet& inlet(Lane lane) override { return inlets_[static_cast<std::size_t>(lane)]; }
   int descriptor() const override { return end_->channel.descriptor(); }
   void arm(Party) override { traffic_.arm(); }
+  bool needs_our_cores() const override { return end_->registrar->domain().device().is_software(); }
   bool delivered(Lane lane) override { return traffic_.delivered(lane); }
   Remote* remote() override { return &remote_; }
 

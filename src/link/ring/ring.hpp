@@ -69,7 +69,7 @@ class Cursor {
     return (offset_ < footprint(payload) ? offset_ + capacity_ : offset_) - footprint(payload);
   }
 
-  void advance(std::size_t payload) {
+  [[gnu::always_inline]] void advance(std::size_t payload) {
     position_ += footprint(payload);
     const std::size_t next = offset_ + footprint(payload);
     __atomic_store_n(&offset_, next, __ATOMIC_RELAXED);
