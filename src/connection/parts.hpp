@@ -25,6 +25,14 @@ class Parts {
   /// The contiguous bytes at the position; empty only at the end.
   Part front() const { return front_; }
 
+  /// How far it is, up to `limit`, to the next later part that has `limit` bytes or more.
+  std::size_t distance_to_long_part(std::size_t limit) const {
+    std::size_t distance = front_.size();
+    for (auto part = parts_.begin(); distance < limit && part != parts_.end() && part->size() < limit; ++part)
+      distance += part->size();
+    return std::min(distance, limit);
+  }
+
   void advance(std::uint64_t count) {
     left_ -= count;
     while (count >= front_.size() && !parts_.empty()) {

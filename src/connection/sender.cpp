@@ -94,9 +94,10 @@ Step Sender::pour(Parts<ConstBytes>& parts, Framing framing, bool more) {
       sent = outlet_.pour(front, mark, more || front.size() < parts.left());
       parts.advance(sent);
     } else if (std::byte* room = outlet_.reserve(record)) {
-      parts.gather({room, record});
-      outlet_.commit(record, mark, more && parts.left() == 0);
-      sent = record;
+      // Short parts ahead of a long one wait for it, so that it needs no copy and they no call of their own.
+      sent = parts.distance_to_long_part(record);
+      parts.gather({room, sent});
+      outlet_.commit(sent, mark, sent < record || (more && parts.left() == 0));
     }
     if (sent == 0) {
       stall(record);
