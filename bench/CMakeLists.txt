@@ -1,6 +1,6 @@
 # Built on request only: cmake --build build --target bench-programs
 add_custom_target(bench-programs)
-foreach(name bare_copy bare_line patterns costs crowd remote asio)
+foreach(name bare_copy bare_line bare_ring patterns costs crowd remote asio)
   string(REPLACE _ - program bench-${name})
   add_executable(${program} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(${program} PRIVATE hawser)

@@ -8,8 +8,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
+#include <cstring>
 #include <memory>
 #include <string>
+#include <thread>
 
 #include <hawser/hawser.hpp>
 
@@ -19,7 +22,7 @@ namespace bench {
 
 struct Place {
   hawser::Address address;
-  std::string kind;  ///< A transport, or socket, spinning-socket or unix.
+  std::string kind;  ///< A transport, or socket, spinning-socket, framed-socket or unix.
 };
 
 class Native {
@@ -115,11 +118,18 @@ class Socket {
   void send(hawser::ConstBytes message) const { move_all(::send, message); }
   void receive(hawser::Bytes room) const { move_all(::recv, room); }
 
+  /// The bytes that a system call has moved, given its answer.
+  static std::size_t moved(ssize_t answer) {
+    if (answer == 0 || (answer < 0 && errno != EAGAIN)) throw std::runtime_error("the connection has ended");
+    return static_cast<std::size_t>(std::max<ssize_t>(answer, 0));
+  }
+
   int descriptor;
 
  private:
   Socket(int made, const Place& place)
-      : descriptor(made), flags_(MSG_NOSIGNAL | (place.kind == "spinning-socket" ? MSG_DONTWAIT : 0)) {
+      : descriptor(made),
+        flags_(MSG_NOSIGNAL | (place.kind == "socket" || place.kind == "unix" ? 0 : MSG_DONTWAIT)) {
     const int on = 1;
     require(place.kind == "unix" || setsockopt(made, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0,
             "setsockopt");
@@ -136,17 +146,54 @@ class Socket {
   }
 
   void move_all(auto call, auto rest) const {
-    while (!rest.empty()) {
-      const ssize_t count = call(descriptor, rest.data(), rest.size(), flags_);
-      if (count > 0) {
-        rest = rest.after(count);
-      } else if (count == 0 || errno != EAGAIN) {
-        throw std::runtime_error("the connection has ended");
-      }
-    }
+    while (!rest.empty()) rest = rest.after(moved(call(descriptor, rest.data(), rest.size(), flags_)));
   }
 
   int flags_;
+};
+
+/// The least that a protocol with headers and a service thread can do: a spinning socket in a process with a
+/// second thread, where a header travels in each call. The receiver is told the size, and so needs no copy.
+class FramedSocket {
+ public:
+  struct Door : Socket::Door {
+    using Socket::Door::Door;
+    FramedSocket accept() const { return FramedSocket(Socket::Door::accept()); }
+  };
+
+  explicit FramedSocket(const Place& place) : FramedSocket(Socket(place)) {}
+  void send(hawser::Bytes message) {
+    if (message.size() > longest_copied) return move_all(::sendmsg, message);
+    std::memcpy(frame_.data() + 8, message.data(), message.size());
+    socket_.send({frame_.data(), 8 + message.size()});
+  }
+  void receive(hawser::Bytes room) {
+    if (room.size() > longest_copied) return move_all(::recvmsg, room);
+    socket_.receive({frame_.data(), 8 + room.size()});
+    std::memcpy(room.data(), frame_.data() + 8, room.size());
+  }
+
+ private:
+  /// Up to here a copy costs less than a list of buffers.
+  static constexpr std::size_t longest_copied = 4096;
+
+  explicit FramedSocket(Socket socket) : socket_(std::move(socket)) { std::thread(pause).detach(); }
+
+  // The header is a whole line, which keeps the kernel's copies aligned.
+  void move_all(auto call, hawser::Bytes rest) {
+    for (hawser::Bytes header(frame_.data(), 64); !rest.empty();) {
+      std::array parts{iovec{header.data(), header.size()}, iovec{rest.data(), rest.size()}};
+      msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+      const std::size_t count =
+          Socket::moved(call(socket_.descriptor, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
+      const std::size_t of_header = std::min(count, header.size());
+      header = header.after(of_header);
+      rest = rest.after(count - of_header);
+    }
+  }
+
+  Socket socket_;
+  std::array<std::byte, 8 + longest_copied> frame_{};
 };
 
 }  // namespace bench

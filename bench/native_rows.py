@@ -10,7 +10,12 @@ from ucx import MESSAGE_BANDWIDTH, MESSAGE_LATENCY, SHARED_MEMORY, ucx
 
 SHM_SIZES = 256, 1000, 4 * KIB, 16 * KIB, 100_000, MIB, 5_000_000, 64 * MIB
 TCP_SIZES = 1, 1000, 16 * KIB, 100_000, MIB, 16 * MIB
-SOCKETS = {"socket": "blocking socket", "spinning-socket": "spinning socket", "unix": "Unix socket"}
+SOCKETS = {
+    "socket": "blocking socket",
+    "spinning-socket": "spinning socket",
+    "framed-socket": "framed socket",
+    "unix": "Unix socket",
+}
 Peers = dict[str, Measure]
 
 
@@ -47,6 +52,8 @@ def shm_messages(run: Programs) -> list[Row]:
     for test, tests, factor in ("msg_bw", MESSAGE_BANDWIDTH, 1.2), ("stream_bw", ("stream_bw",), 1):
         for size in 8, 64, *SHM_SIZES:
             rows.append(row(test, size, ucx(run, size, *tests), at_least=4 if size <= 64 else factor))
+            if test == "msg_bw" and size in (1000, 64 * MIB):
+                rows.append(row(test, size, {"a bare ring": partial(run.bare, "ring", size)}))
     return rows
 
 
@@ -97,9 +104,12 @@ def tcp_messages(run: Programs) -> list[Row]:
     rows = []
     for size in TCP_SIZES:
         rows.append(row("msg_lat", size, sockets(run, "lat", size), at_most=1.05))
+        rows.append(row("msg_lat", size, sockets(run, "lat", size, "framed-socket")))
         rows.append(row("msg_lat", size, over_tcp(size, *MESSAGE_LATENCY), below=1))
     for size in TCP_SIZES:
         rows.append(row("msg_bw", size, sockets(run, "bw", size), at_least=0.95))
+        if size > 16 * KIB:
+            rows.append(row("msg_bw", size, sockets(run, "bw", size, "framed-socket")))
         rows.append(row("msg_bw", size, over_tcp(size, *MESSAGE_BANDWIDTH), above=1))
         if size == MIB:
             rows.append(row("stream_bw", size, sockets(run, "bw", size), at_least=0.95))

@@ -2,8 +2,9 @@
 //
 //   bench-patterns serve|drive HOST:PORT CARRIER PATTERN SIZE SECONDS
 //
-// CARRIER is shm, tcp or rdma; one of those after "c-", for the C API; socket, spinning-socket or unix. The
-// server prints a line once it listens, and runs until it is killed. The driver prints its figures as JSON.
+// CARRIER is shm, tcp or rdma; one of those after "c-", for the C API; socket, spinning-socket, framed-socket
+// or unix. The server prints a line once it listens, and runs until it is killed. The driver prints its
+// figures as JSON.
 
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -94,7 +95,7 @@ void flood(const Job& job) {
   while (job.serves) {
     carrier.receive(next());
     if (*memory.data() != std::byte{1}) continue;
-    const double cpu = bench::cpu_seconds();
+    double cpu = bench::cpu_seconds();
     carrier.send(bytes_of(cpu));
   }
   double cpu_so_far = 0;
@@ -252,9 +253,11 @@ void run(const Job& job) {
   if (job.pattern == "lat" || job.pattern == "think") return converse<Carrier>(job);
   if (job.pattern == "bw" || job.pattern == "fresh" || job.pattern == "mixed") return flood<Carrier>(job);
   if (job.pattern == "more" && std::is_same_v<Carrier, bench::Native>) return flood<Carrier>(job);
-  if (job.pattern == "duplex" && job.size >= 8) return duplex<Carrier>(job);
-  if (job.pattern == "setup") return set_up<Carrier>(job);
-  if constexpr (!std::is_same_v<Carrier, bench::ThroughC>) {
+  if constexpr (!std::is_same_v<Carrier, bench::FramedSocket>) {
+    if (job.pattern == "duplex" && job.size >= 8) return duplex<Carrier>(job);
+    if (job.pattern == "setup") return set_up<Carrier>(job);
+  }
+  if constexpr (std::is_same_v<Carrier, bench::Native> || std::is_same_v<Carrier, bench::Socket>) {
     if (job.pattern == "many") return many<Carrier>(job);
   }
   throw std::runtime_error("there is no such pattern for that carrier and size");
@@ -272,6 +275,7 @@ int main(int count, char** words) try {
       words[4],
       std::stoul(words[5]),
       std::stod(words[6])};
+  if (carrier == "framed-socket") return run<bench::FramedSocket>(job), 0;
   if (in_c) return run<bench::ThroughC>(job), 0;
   return hawser::Transports::parse(carrier) ? run<bench::Native>(job) : run<bench::Socket>(job), 0;
 } catch (const std::exception& failure) {

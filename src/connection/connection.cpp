@@ -12,6 +12,10 @@ using core::Status;
 using Framing = core::Sender::Framing;
 using Handle = std::unique_ptr<Session>;
 
+[[gnu::always_inline]] inline bool is_sound(const Session* session) {
+  return core::is_ours(session) && !session->status().has(Status::any);
+}
+
 Result<void> send_list(const Handle& session, std::span<const ConstBytes> parts, Framing framing,
                        Deadline deadline, More hold) {
   return on(session, &Session::sender,
@@ -39,7 +43,7 @@ Connection::~Connection() {
 
 bool Connection::send_small(ConstBytes message, More hold) {
   Session* session = session_.get();
-  if (session == nullptr || session->inherited() || session->status().has(Status::any)) [[unlikely]]
+  if (!is_sound(session)) [[unlikely]]
     return false;
   [[maybe_unused]] const auto turn = session->sender.take_turn();
   return session->sender.send_small(message, hold == more);
@@ -80,7 +84,7 @@ Result<void> Connection::half_close() {
 
 std::ptrdiff_t Connection::take_small(Bytes buffer) {
   Session* session = session_.get();
-  if (session == nullptr || session->inherited() || session->status().has(Status::any)) [[unlikely]]
+  if (!is_sound(session)) [[unlikely]]
     return link::Inlet::other_record;
   [[maybe_unused]] const auto turn = session->receiver.take_turn();
   return session->receiver.take_small(buffer);

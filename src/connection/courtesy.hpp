@@ -6,8 +6,8 @@
 
 namespace hawser::core {
 
-/// Lets kernel threads run between polls, for a link whose work they do. Otherwise the thread that is to bring
-/// the message may wait behind the one that polls for it.
+/// Lets kernel threads run between polls, for a link whose work they do. Otherwise the thread that is to
+/// bring the message may wait behind the one that polls for it.
 class Courtesy {
  public:
   [[gnu::noinline]] void give_way() {

@@ -29,8 +29,7 @@ Receiver::Receiver(Session& session)
 /// A busy peer answers within these polls, and then there is nothing to undo on the way out.
 [[gnu::always_inline]] inline std::ptrdiff_t Receiver::await_small(std::ptrdiff_t taken, Bytes buffer,
                                                                    Deadline deadline) {
-  for (unsigned polls = 0; taken == Inlet::no_record && deadline.polls() && polls < 32 && spin();
-       ++polls) {
+  for (unsigned polls = 0; taken == Inlet::no_record && deadline.polls() && polls < 32 && spin(); ++polls) {
     taken = take_if_sound(buffer);
     if (taken >= 0) waiter_.finish();
   }

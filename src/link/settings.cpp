@@ -44,15 +44,13 @@ constexpr auto anything = [](const auto&) { return true; };
 /// How one option is named, read from text and checked.
 template <class Setting, class Given, class Parse, class Valid = decltype(anything)>
 struct Rule {
-  Result<void> check(const auto& value, std::string_view source) const {
-    if (valid(value)) return {};
-    return Error(Errc::invalid_argument, fmt::format("{} must {}", source, demand));
+  Error refusal(std::string_view source) const {
+    return {Errc::invalid_argument, fmt::format("{} must {}", source, demand)};
   }
-
   Result<Given> read(std::string_view text, std::string_view source) const {
     const auto parsed = parse(text);
     if (!parsed) return parsed.error().within(source);
-    HAWSER_TRY(check(*parsed, source));
+    if (!valid(*parsed)) return refusal(source);
     return static_cast<Given>(*parsed);
   }
 
@@ -95,7 +93,7 @@ Result<void> for_each_rule(auto visit) {
             "not be negative"),
        rule(&Settings::spin, &Options::spin, "spin", "HAWSER_SPIN", parse_duration, not_negative,
             "not be negative"),
-       rule(&Settings::source_ip, &Options::source_address, "source_address", "HAWSER_SOURCE_ADDRESS",
+       rule(&Settings::source_address, &Options::source_address, "source_address", "HAWSER_SOURCE_ADDRESS",
             parse_text),
        rule(&Settings::device, &Options::device, "device", "HAWSER_DEVICE", parse_text),
        rule(&Settings::remote_device, &Options::remote_device, "remote_device", "HAWSER_REMOTE_DEVICE",
@@ -110,6 +108,19 @@ Result<void> for_each_rule(auto visit) {
   return outcome;
 }
 
+Result<void> store(auto& setting, const auto& value) {
+  setting = value;
+  return {};
+}
+
+Result<void> store(std::string& name, const std::string& text) { return store(name, os::trimmed(text)); }
+
+Result<void> store(Address& source, const std::string& ip) {
+  if (os::trimmed(ip).empty()) return {};
+  const auto address = Address::from_ip(ip);
+  return address ? store(source, *address) : address.error().within("the source address");
+}
+
 std::string called(std::string_view name) { return fmt::format("the option {}", name); }
 
 }  // namespace
@@ -118,11 +129,11 @@ Result<Settings> Settings::resolve(const Options& options) {
   Settings made;
   const auto choose = [&](const auto& each) -> Result<void> {
     if (const auto& given = options.*each.option) {
-      HAWSER_TRY(each.check(*given, called(each.name)));
-      made.*each.setting = *given;
+      if (!each.valid(*given)) return each.refusal(called(each.name));
+      HAWSER_TRY(store(made.*each.setting, *given));
     } else if (const char* text = std::getenv(each.variable); text != nullptr && !os::trimmed(text).empty()) {
       HAWSER_LET(value, each.read(text, each.variable));
-      made.*each.setting = value;
+      HAWSER_TRY(store(made.*each.setting, value));
     }
     return {};
   };
@@ -132,13 +143,6 @@ Result<Settings> Settings::resolve(const Options& options) {
   // So that adding any of them to the clock cannot overflow.
   for (Duration* time : {&made.connect_timeout, &made.keepalive, &made.linger, &made.spin}) {
     *time = std::min<Duration>(*time, 24h * 365 * 50);
-  }
-  made.device = std::string(os::trimmed(made.device));
-  made.remote_device = std::string(os::trimmed(made.remote_device));
-  if (!os::trimmed(made.source_ip).empty()) {
-    auto address = Address::from_ip(os::trimmed(made.source_ip));
-    if (!address) return address.error().within("the source address");
-    made.source_address = *address;
   }
   return made;
 }
@@ -154,6 +158,8 @@ Result<void> Options::set(std::string_view name, std::string_view text) {
     names.push_back(each.name);
     if (each.name != wanted) return {};
     HAWSER_LET(value, each.read(text, link::called(each.name)));
+    link::Settings trial;
+    HAWSER_TRY(link::store(trial.*each.setting, value));
     this->*each.option = value;
     return {};
   };

@@ -22,7 +22,6 @@ struct Settings {
   Duration keepalive = std::chrono::seconds(15);
   Duration linger = std::chrono::seconds(10);
   Duration spin = Waiter::default_spin;
-  std::string source_ip;  ///< As it was given.
   Address source_address;
   std::string device;  ///< Trimmed; empty for any.
   std::string remote_device;

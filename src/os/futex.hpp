@@ -7,17 +7,22 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
-// For a word that processes share.
 namespace hawser::os {
 
+/// Who uses a word. The kernel finds one of this process alone more quickly.
+enum class Sharing : int { processes = 0, threads = FUTEX_PRIVATE_FLAG };
+
 /// Sleeps while the word holds `value`, but may return without cause. `longest` is under a second.
-inline void futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t value,
-                       std::chrono::nanoseconds longest) {
-  const timespec limit{0, longest.count()};
-  syscall(SYS_futex, &word, FUTEX_WAIT, value, &limit);
+inline void futex_wait(const std::atomic<std::uint32_t>& word, Sharing sharing, std::uint32_t value,
+                       std::optional<std::chrono::nanoseconds> longest = {}) {
+  const timespec limit{0, longest ? longest->count() : 0};
+  syscall(SYS_futex, &word, FUTEX_WAIT | static_cast<int>(sharing), value, longest ? &limit : nullptr);
 }
 
-inline void futex_wake(const std::atomic<std::uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE, 1); }
+inline void futex_wake(const std::atomic<std::uint32_t>& word, Sharing sharing) {
+  syscall(SYS_futex, &word, FUTEX_WAKE | static_cast<int>(sharing), 1);
+}
 
 }  // namespace hawser::os

@@ -1,8 +1,6 @@
 #include "os/mutex.hpp"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "os/futex.hpp"
 
 namespace hawser::os {
 
@@ -17,7 +15,7 @@ void Mutex::lock_slowly() noexcept {
   if (try_lock_slowly()) return;
   const std::uint32_t free = word_.load(std::memory_order_relaxed) & observed;
   while (word_.exchange(free | contended, std::memory_order_acquire) != free)
-    syscall(SYS_futex, &word_, FUTEX_WAIT_PRIVATE, free | contended, nullptr);
+    futex_wait(word_, Sharing::threads, free | contended);
 }
 
 // Subtracting from `contended` has left the lock held. Once it is free its owner may destroy it, which does a
@@ -27,7 +25,7 @@ void Mutex::unlock_slowly() noexcept {
   const std::uint32_t free = word & observed;
   if (word != free) {
     word_.store(free, std::memory_order_release);
-    syscall(SYS_futex, &word_, FUTEX_WAKE_PRIVATE, 1);
+    futex_wake(word_, Sharing::threads);
   }
   if (free == observed) observer();
 }

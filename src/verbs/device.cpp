@@ -178,9 +178,7 @@ bool Device::is_software() const noexcept {
   return attributes().vendor_id == soft_roce_vendor || attributes().vendor_id == soft_iwarp_vendor;
 }
 
-bool Device::enforces_window_bounds() const noexcept {
-  return attributes().vendor_id != soft_roce_vendor;
-}
+bool Device::enforces_window_bounds() const noexcept { return attributes().vendor_id != soft_roce_vendor; }
 
 Result<DeviceEvent> Device::next_event(Deadline deadline) const {
   HAWSER_TRY(detail::usable(*this));

@@ -61,6 +61,16 @@ TEST(Messages, ListsAreGatheredAndScattered) {
   }
 }
 
+TEST(Messages, TheLongPartOfAListIsNotGathered) {
+  Pair pair;
+  const std::size_t body = pair.client.max_in_place();
+  const ConstBytes whole = payload(3, 30 + body);
+  must(pair.client.send({whole.first(10), whole.after(10).first(20), whole.after(30)}));
+  require_same(must(pair.server.receive_vector()), whole);
+  if (target().transport == Transport::tcp)
+    require_equal(pair.client.statistics().bytes_sent_without_copy, body);
+}
+
 TEST(Messages, AListMayBeLongerThanAnyDeviceTakes) {
   Pair pair;
   constexpr std::size_t count = 5000;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "link/tcp/receive_window.hpp"
 #include "link/tcp/tcp_link.hpp"
 #include "service/task.hpp"
 #include "tcp/sockets.hpp"
@@ -185,6 +186,60 @@ TEST_F(TcpLink, ALookInHandLeavesTheSocketReadable) {
   EXPECT_EQ(poll(&watched, 1, 0), 1);
   ASSERT_EQ(inlet.take_whole({}), 0);
   EXPECT_EQ(inlet.peek_in_hand().mark, Mark::end);
+}
+
+TEST_F(TcpLink, AWholeMessageIsFoundAmongOtherFrames) {
+  End end(std::move(near), growing);
+  link::Inlet& inlet = end.link->inlet(Lane::data);
+  const Frame empty = record(0, Mark::whole);
+  const std::array frames{Frame{}, Frame{0, Kind::credit}, empty, record(0, Mark::notice, Lane::control),
+                          empty,   Frame{0, Kind::sync}};
+  write_by_hand(bytes_of(frames));
+  ASSERT_TRUE(eventually([&] { return inlet.take_whole({}) == 0; }));
+  EXPECT_TRUE(inlet.more_in_hand());
+  EXPECT_EQ(end.notified[static_cast<std::size_t>(Party::sender)], 1);
+  EXPECT_EQ(end.notified[static_cast<std::size_t>(Party::control)], 1);
+  EXPECT_EQ(inlet.take_whole({}), 0);
+  EXPECT_EQ(inlet.take_whole({}), link::Inlet::no_record);
+
+  Frame receipt;
+  ASSERT_TRUE(
+      eventually([&] { return recv(far.get(), &receipt, sizeof receipt, MSG_DONTWAIT) == sizeof receipt; }));
+  EXPECT_EQ(receipt.kind, Kind::receipt);
+  EXPECT_EQ(receipt.value, static_cast<std::uint32_t>(os::first_count + 3));
+}
+
+TEST_F(TcpLink, ControlPassesALargeRecordWhoseReaderHasLeft) {
+  End sender(std::move(near), growing), receiver(std::move(far), growing);
+  const auto bytes = noise(100 << 10);
+  ASSERT_EQ(sender.pour_all_that_fits(Lane::data, bytes), bytes.size());
+  ASSERT_TRUE(sender.link->outlet(Lane::control).send_whole({}, false));
+
+  // The first record comes from the queue, and the second straight from the socket.
+  link::Inlet& inlet = receiver.link->inlet(Lane::data);
+  std::vector<std::byte> received, destination(4 << 10);
+  for (link::Record part; part.data != destination.data(); inlet.release()) {
+    ASSERT_TRUE(eventually([&] { return static_cast<bool>(part = inlet.peek(destination)); }));
+    received.insert(received.end(), part.data, part.data + part.size);
+  }
+  EXPECT_TRUE(eventually([&] { return receiver.link->inlet(Lane::control).peek({}).mark == Mark::whole; }));
+  receiver.take_what_is_there(Lane::data, received);
+  EXPECT_EQ(received, bytes);
+}
+
+TEST(TcpWindow, GrowsToItsLimitForAFastReader) {
+  link::tcp::ReceiveWindow window(growing);
+  std::size_t credit = link::tcp::credit_for(growing.initial);
+  const auto take_all = [&] {
+    EXPECT_TRUE(window.admit(credit));
+    window.release(credit);
+    credit = window.grant();
+  };
+  EXPECT_TRUE(eventually([&] {
+    for (int laps = 0; laps < 32; ++laps) take_all();
+    return credit >= growing.largest;
+  }));
+  EXPECT_EQ(credit, link::tcp::credit_for(growing.largest));
 }
 
 TEST_F(TcpLink, ControlPassesAFullDataLane) {

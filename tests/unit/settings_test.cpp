@@ -78,5 +78,13 @@ TEST(Settings, ABadOptionIsNamed) {
   }
 }
 
+TEST(Settings, ABadSourceAddressIsRefusedWhenItIsSet) {
+  Options options;
+  require_mention(must_fail(options.set("source_address", "node7"), Errc::invalid_argument), "node7");
+  EXPECT_FALSE(options.source_address);
+  must(options.set("source_address", " 127.0.0.2 "));
+  EXPECT_EQ(must(Settings::resolve(options)).source_address.ip(), "127.0.0.2");
+}
+
 }  // namespace
 }  // namespace hawser::test

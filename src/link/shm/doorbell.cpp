@@ -18,7 +18,7 @@ constexpr std::size_t most_regions = 16384;
 
 void end_nap(std::atomic<std::uint32_t>& word) {
   if ((word.load() & Signals::napping) != 0 && (word.fetch_and(~Signals::napping) & Signals::napping) != 0)
-    os::futex_wake(word);
+    os::futex_wake(word, os::Sharing::processes);
 }
 
 Doorbell::Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs,

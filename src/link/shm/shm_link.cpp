@@ -39,7 +39,7 @@ bool ShmLink::arm_for_nap(Party party) {
 
 void ShmLink::nap(Party party, std::chrono::nanoseconds longest) {
   const std::uint32_t state = word_of(party).load(std::memory_order_relaxed);
-  if ((state & Signals::napping) != 0) os::futex_wait(word_of(party), state, longest);
+  if ((state & Signals::napping) != 0) os::futex_wait(word_of(party), os::Sharing::processes, state, longest);
 }
 
 // A committed record is in memory that the peer has mapped, so it already outlives us.
