@@ -86,7 +86,7 @@ def curves(results: list[Result], ours: dict[str, str], peers: dict[str, tuple[s
 
 def drawings(results: list[Result], emulated: bool) -> dict[str, str]:
     def tcp(rows: str) -> charts.Curves:
-        peers = {"The better socket": (rows, "*socket"), "UCX": (rows, "UCX*")}
+        peers = {"The better socket": (rows, "*ing socket"), "UCX": (rows, "UCX*")}
         return curves(results, {"Hawser": rows}, peers)
 
     bandwidth = curves(

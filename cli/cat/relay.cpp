@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <array>
-#include <atomic>
 #include <condition_variable>
 #include <thread>
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <optional>
 
 #include "connection/transfer/bulk_receives.hpp"
 #include "connection/transfer/bulk_sends.hpp"

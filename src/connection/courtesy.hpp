@@ -10,21 +10,25 @@ namespace hawser::core {
 /// bring the message may wait behind the one that polls for it.
 class Courtesy {
  public:
-  [[gnu::noinline]] void give_way() {
+  using Clock = std::chrono::steady_clock;
+
+  /// Returns the time after it.
+  [[gnu::noinline]] Clock::time_point give_way() {
     using namespace std::chrono_literals;
     const Clock::time_point before = Clock::now();
-    if (before < resumes_) return;
+    if (before < resumes_) return before;
     std::this_thread::yield();
-    // A busy thread has then had a whole turn, and would get one at every poll.
     const Clock::time_point after = Clock::now();
+    // After a long one, a busy thread has had a whole turn, and would get one at every poll.
     strikes_ = after - before > 700us ? strikes_ + strike : std::max(strikes_, 1U) - 1;
-    if (strikes_ < 3 * strike) return;
-    resumes_ = after + 1s;
-    strikes_ = 2 * strike;
+    if (strikes_ >= 3 * strike) {
+      resumes_ = after + 1s;
+      strikes_ = 2 * strike;
+    }
+    return after;
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
   /// So many short yields make up for a long one.
   static constexpr unsigned strike = 32;
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <span>
 
 #include <hawser/bytes.hpp>
@@ -18,10 +17,12 @@ class Parts {
  public:
   explicit Parts(std::span<const Part> parts) : parts_(parts) {
     for (const Part& part : parts) left_ += part.size();
+    size_ = left_;
     advance(0);
   }
 
   std::uint64_t left() const { return left_; }
+  bool at_start() const { return left_ == size_; }
   /// The contiguous bytes at the position; empty only at the end.
   Part front() const { return front_; }
 
@@ -52,11 +53,13 @@ class Parts {
     }
   }
 
-  /// Bytes that a link has already put in their place are only stepped over.
-  void scatter(ConstBytes from) {
+  /// Bytes that a link has already put in their place are only stepped over. `from` begins the last
+  /// `message_left` bytes of a message.
+  void scatter(ConstBytes from, std::uint64_t message_left) {
     while (!from.empty()) {
       const std::size_t size = std::min(from.size(), front_.size());
-      if (from.data() != front_.data()) os::copy_to_front(front_, from.first(size));
+      if (from.data() != front_.data())
+        os::copy_to_front(front_, from.first(size), std::min(left_, message_left));
       from = from.after(size);
       advance(size);
     }
@@ -65,6 +68,7 @@ class Parts {
  private:
   std::span<const Part> parts_;
   Part front_;
+  std::uint64_t size_ = 0;
   std::uint64_t left_ = 0;
 };
 

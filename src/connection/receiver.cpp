@@ -29,7 +29,8 @@ Receiver::Receiver(Session& session)
 /// A busy peer answers within these polls, and then there is nothing to undo on the way out.
 [[gnu::always_inline]] inline std::ptrdiff_t Receiver::await_small(std::ptrdiff_t taken, Bytes buffer,
                                                                    Deadline deadline) {
-  for (unsigned polls = 0; taken == Inlet::no_record && deadline.polls() && polls < 32 && spin(); ++polls) {
+  const unsigned most_polls = deadline.polls() && !gives_way() ? 32 : 0;
+  for (unsigned polls = 0; taken == Inlet::no_record && polls < most_polls && waiter_.spin(); ++polls) {
     taken = take_if_sound(buffer);
     if (taken >= 0) waiter_.finish();
   }
@@ -155,7 +156,7 @@ Result<Step> Receiver::read_what_is_there(Parts<Bytes>& parts) {
     HAWSER_LET(fetched, fetch(parts.front()));
     if (fetched != Step::done) return fetched;
     const std::size_t size = std::min<std::uint64_t>(parts.left(), unread_.size());
-    parts.scatter(unread_.first(size));
+    parts.scatter(unread_.first(size), left_);
     take(size);
     effort += size + 64;  // Empty messages count too.
     // Looking for more would cost a system call, which a reply should not have to wait for.
@@ -287,7 +288,7 @@ Result<Step> Receiver::drain(Parts<Bytes>* parts) {
   for (const std::uint64_t at_first = left_; at_first - left_ < step_budget;) {
     HAWSER_LET(fetched, fetch(parts != nullptr ? parts->front() : Bytes()));
     if (fetched != Step::done) return left_ < at_first ? Step::advanced : fetched;
-    if (parts != nullptr) parts->scatter(unread_);
+    if (parts != nullptr) parts->scatter(unread_, left_);
     take(unread_.size());
     if (!in_message_) return Step::done;
   }

@@ -95,7 +95,8 @@ Step Sender::pour(Parts<ConstBytes>& parts, Framing framing, bool more) {
       parts.advance(sent);
     } else if (std::byte* room = outlet_.reserve(record)) {
       // Short parts ahead of a long one wait for it, so that it needs no copy and they no call of their own.
-      sent = parts.distance_to_long_part(record);
+      // A ring has spare room for one such record in a message.
+      sent = parts.at_start() ? parts.distance_to_long_part(record) : record;
       parts.gather({room, sent});
       outlet_.commit(sent, mark, sent < record || (more && parts.left() == 0));
     }

@@ -45,13 +45,8 @@ class Side : public Waitable {
 #endif
   }
 
-  /// As `Waiter::spin`.
-  bool spin(Deadline::Clock::time_point expiry = Deadline::Clock::time_point::max()) {
-    if (!waiter_.spin(expiry)) return false;
-    if (courtesy_) [[unlikely]]
-      courtesy_->give_way();
-    return true;
-  }
+  /// Whether its waits go through `Courtesy`.
+  bool gives_way() const { return courtesy_.has_value(); }
 
   Session& session_;
   Waiter waiter_;
@@ -69,7 +64,7 @@ class Side : public Waitable {
         if (--steps_left == 0) return conclude(Error::would_block());
         waiter_.finish();
         armed = false;
-      } else if (polls && spin()) {
+      } else if (polls && waiter_.spin()) {
         continue;
       } else if (armed || !bell.exposed()) {
         waiter_.finish();
@@ -91,7 +86,7 @@ class Side : public Waitable {
     Control::Helper helper(control_);
     for (Rest rest = Rest::awake; outcome && *outcome != Step::done; outcome = step()) {
       const bool stuck = !helper.help() && *outcome == Step::stuck;
-      if (stuck && spin(expiry)) continue;
+      if (stuck && waiter_.spin(expiry) && (!courtesy_ || courtesy_->give_way() < expiry)) continue;
       if (expiry != Clock::time_point::max() && Clock::now() >= expiry) return conclude(Error::timed_out());
       if (stuck) {
         rest = rest_further(rest, expiry);

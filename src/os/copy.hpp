@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 #include <hawser/bytes.hpp>
@@ -46,13 +47,13 @@ void copy_in_cache(std::byte* to, const std::byte* from, std::size_t size);
 /// which saves a third of the memory traffic; memcpy would do the same, but sees only the part.
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size);
 
-/// Copies into the start of `to`, the rest of which is about to be filled too.
-inline void copy_to_front(Bytes to, ConstBytes from) {
+/// Copies into the start of `to`. `coming` bytes, these included, are sure to arrive.
+inline void copy_to_front(Bytes to, ConstBytes from, std::uint64_t coming) {
   // So much that it will push these bytes out of the cache in any case.
   constexpr std::size_t beyond_cache = 8 << 20;
-  if (to.size() <= least_vast) return copy_bytes(to.data(), from.data(), from.size());
-  if (to.size() <= beyond_cache) return copy_long(to.data(), from.data(), from.size(), to.data());
-  copy_past_cache(to.data(), from.data(), from.size());
+  if (coming > beyond_cache) return copy_past_cache(to.data(), from.data(), from.size());
+  if (to.size() > least_vast) return copy_long(to.data(), from.data(), from.size(), to.data());
+  copy_bytes(to.data(), from.data(), from.size());
 }
 
 }  // namespace hawser::os

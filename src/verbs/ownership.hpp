@@ -2,7 +2,6 @@
 
 #include <cassert>
 #include <memory>
-#include <utility>
 
 #include <hawser/deadline.hpp>
 #include <hawser/result.hpp>

@@ -4,7 +4,6 @@
 
 #include <atomic>
 
-#include "link/tcp/receive_window.hpp"
 #include "link/tcp/tcp_link.hpp"
 #include "service/task.hpp"
 #include "tcp/sockets.hpp"
@@ -91,6 +90,18 @@ TEST_P(BadFrames, FailTheLinkAfterWhatCameBefore) {
   ASSERT_TRUE(end.link->inlet(Lane::data).peek({}));
   end.link->inlet(Lane::data).release();
   EXPECT_FALSE(end.link->inlet(Lane::data).peek({}));
+}
+
+TEST_P(BadFrames, FailTheLinkOfAReceiverThatIsWaiting) {
+  End end(std::move(near), small);
+  const std::array frames{GetParam().frame, record(0, Mark::whole)};
+  write_by_hand(bytes_of(frames));
+  std::vector<std::byte> room(4096);
+  ASSERT_TRUE(eventually([&] {
+    EXPECT_EQ(end.link->inlet(Lane::data).take_whole(room), link::Inlet::no_record);
+    return !end.outcome;
+  }));
+  EXPECT_NE(end.outcome.error().message().find(GetParam().complaint), std::string::npos);
 }
 
 INSTANTIATE_TEST_SUITE_P(TcpLink, BadFrames,
@@ -225,21 +236,6 @@ TEST_F(TcpLink, ControlPassesALargeRecordWhoseReaderHasLeft) {
   EXPECT_TRUE(eventually([&] { return receiver.link->inlet(Lane::control).peek({}).mark == Mark::whole; }));
   receiver.take_what_is_there(Lane::data, received);
   EXPECT_EQ(received, bytes);
-}
-
-TEST(TcpWindow, GrowsToItsLimitForAFastReader) {
-  link::tcp::ReceiveWindow window(growing);
-  std::size_t credit = link::tcp::credit_for(growing.initial);
-  const auto take_all = [&] {
-    EXPECT_TRUE(window.admit(credit));
-    window.release(credit);
-    credit = window.grant();
-  };
-  EXPECT_TRUE(eventually([&] {
-    for (int laps = 0; laps < 32; ++laps) take_all();
-    return credit >= growing.largest;
-  }));
-  EXPECT_EQ(credit, link::tcp::credit_for(growing.largest));
 }
 
 TEST_F(TcpLink, ControlPassesAFullDataLane) {

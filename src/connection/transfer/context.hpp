@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connection/transfer/outbox.hpp"
+#include "os/counter.hpp"
 
 namespace hawser::core {
 

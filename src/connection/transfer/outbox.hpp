@@ -5,7 +5,6 @@
 
 #include "connection/transfer/notice.hpp"
 #include "link/link.hpp"
-#include "os/counter.hpp"
 
 namespace hawser::core {
 

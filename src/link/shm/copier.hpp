@@ -11,8 +11,6 @@ namespace hawser::link::shm {
 /// between neighbours it is slower. Threads move, so it keeps timing both ways.
 class Copier {
  public:
-  static constexpr std::size_t least_timed = 1536;
-
   [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from, std::size_t size,
                                          bool vast = false) {
     if (size < least_timed) return os::copy_bytes(to, from, size);
@@ -23,6 +21,7 @@ class Copier {
   bool goes_past_cache(std::size_t size) const { return size >= least_timed && votes_for_memory_ > 0; }
 
  private:
+  static constexpr std::size_t least_timed = 1536;
   static constexpr std::size_t bytes_between_trials = 2 << 20;
 
   static void copy(std::byte* to, const std::byte* from, std::size_t size, bool vast, bool past_cache) {

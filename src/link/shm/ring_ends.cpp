@@ -160,10 +160,11 @@ std::ptrdiff_t RingInlet::take_whole(Bytes room) {
 }
 
 [[gnu::always_inline]] inline void RingInlet::note_empty() {
+  constexpr unsigned page = 4 << 10;
   const unsigned size = std::exchange(peeked_size_, 0);
   if (streak_ >= 3) {
     pauses_due_ = std::min(std::min(streak_, 32U) * (2 + size / 128), 128U);
-  } else if (size > os::longest_short_copy && size < 4 << 10 && ++lone_records_ % 256 == 0) {
+  } else if (size > os::longest_short_copy && size < page && ++lone_records_ % 256 == 0) {
     // Records of this size never make a streak unless the writer is now and then given a start.
     pauses_due_ = 64;
   }

@@ -154,7 +154,8 @@ bool Inbound::holds_more(Lane lane) const {
 
 bool Inbound::awaits_another_thread() {
   const std::lock_guard lock(mutex_);
-  return frame_.lane == Lane::data && left_to_its_reader({}) && lanes_.data.reader.is_another_thread();
+  return payload_left_ >= least_large && frame_.lane == Lane::data &&
+         lanes_.data.reader.is_awaited_elsewhere(Clock::now());
 }
 
 void Inbound::stop() {
@@ -178,7 +179,7 @@ bool Inbound::lend(LaneState& lane) {
 
 bool Inbound::left_to_its_reader(std::optional<Lane> reader) {
   return payload_left_ >= least_large && reader != frame_.lane && !outbound_.broken() &&
-         lanes_[frame_.lane].reader.worth_awaiting();
+         lanes_[frame_.lane].reader.worth_awaiting(Clock::now());
 }
 
 bool Inbound::read(std::optional<Lane> reader, Bytes destination) {
@@ -208,7 +209,7 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
     LaneState& lane = lanes_[frame_.lane];
     lane.lent = {{place.data(), static_cast<std::uint32_t>(placed), mark()}, placed + advance(placed)};
     lane.lent_from_queue = false;
-    lane.reader.note_present();
+    lane.reader.note_present(Clock::now());
   } else if (placed > 0) {
     queued(placed);
   }
@@ -294,7 +295,7 @@ void Inbound::begin_record() {
   LaneState& lane = lanes_[frame_.lane];
   if (expect_large_ && frame_.lane == Lane::control && std::exchange(lane.caught_up, false)) {
     // Unlike the program, the control lane's reader comes as soon as it is told.
-    lane.reader.note_called();
+    lane.reader.note_called(Clock::now());
     news_.records.control = true;
   }
   if (payload_left_ > 0) return;

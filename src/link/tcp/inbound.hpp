@@ -27,12 +27,13 @@ class Inbound {
 
   /// Empties the socket, but for a large record that its own reader is busy taking.
   void take_in();
-  /// Whether the data lane has such a record, and its reader is not the caller.
+  /// Whether the data lane has such a record, which has been left to another thread.
   bool awaits_another_thread();
   /// Empties the socket for the last time, and tells the peer how much has arrived.
   void stop();
 
  private:
+  using Clock = ReaderWatch::Clock;
   static constexpr std::size_t staging_size = 64 << 10;
 
   struct LaneState {
@@ -43,7 +44,7 @@ class Inbound {
     RecordQueue queue;
     RecordQueue::Entry lent;
     bool lent_from_queue = false;
-    bool more_in_hand = false;  // As of the last release. Only its reader touches this.
+    bool more_in_hand = false;  // As of its last read or release. Only its reader touches this.
     bool caught_up = true;      // Its reader found nothing, and no large record has begun since.
     ReaderWatch reader;
   };
