@@ -11,6 +11,7 @@
 
 #include <hawser/verbs/connection_manager.hpp>
 
+#include "os/sigpipe.hpp"
 #include "os/try.hpp"
 #include "verbs/fork.hpp"
 #include "verbs/ownership.hpp"
@@ -44,7 +45,10 @@ IdState& state_of(const rdma_cm_id* id) { return *static_cast<IdState*>(id->cont
 CmId own(rdma_cm_id* id, const CmChannel& channel, std::uint64_t tag) {
   auto* state = new IdState{{}, channel, tag};
   id->context = state;
-  return Ownership::make<CmId>(id, state, rdma_destroy_id);
+  return Ownership::make<CmId>(id, state, [](rdma_cm_id* last) {
+    const os::NoSigpipe guard;
+    rdma_destroy_id(last);
+  });
 }
 
 /// Runs a call of librdmacm, whose process-wide locks a child must not find held.
@@ -52,6 +56,7 @@ template <class Call>
 Result<void> invoke(const CmId& id, std::string_view action, Call call) {
   HAWSER_TRY(detail::usable(id));
   const auto no_fork = os::delay_fork();
+  const os::NoSigpipe guard;  // As in queue_pair.cpp.
   if (call(id.native()) != 0) return Error::from_errno(action);
   return {};
 }
@@ -262,6 +267,7 @@ Result<void> CmId::attach(const QueuePair& queue_pair) const {
 
 Result<void> CmId::connect(const CmParameters& parameters) const {
   HAWSER_LET(wanted, to_native(*this, parameters, 56));
+  const os::NoSigpipe guard;
   if (rdma_connect(native(), &wanted) != 0) return Error::from_errno("cannot request an RDMA connection");
   return {};
 }

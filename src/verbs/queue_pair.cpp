@@ -1,9 +1,14 @@
+// Soft-iWARP writes to its TCP socket on the calling thread, and raises SIGPIPE there if the peer has gone.
+// So whatever can make it write runs under `os::NoSigpipe`.
+
 #include <fmt/format.h>
 
 #include <bit>
+#include <optional>
 
 #include <hawser/verbs/queue_pair.hpp>
 
+#include "os/sigpipe.hpp"
 #include "os/try.hpp"
 #include "verbs/data_path.hpp"
 #include "verbs/ownership.hpp"
@@ -18,6 +23,7 @@ struct QueuePairState : detail::State {
   CompletionQueue sends;
   CompletionQueue receives;
   ibv_qp_cap limits;
+  bool is_soft_iwarp = domain.device().is_software() && domain.device().is_iwarp();
 };
 
 constexpr std::uint32_t sequence_mask = 0xffffff;
@@ -89,7 +95,10 @@ Result<QueuePair> QueuePair::create(const ProtectionDomain& domain, const Comple
         .qp_type = options.type};
     if (ibv_qp* pair = ibv_create_qp(domain.native(), &wanted)) {
       return Ownership::make<QueuePair>(pair, new QueuePairState{{}, domain, sends, receives, wanted.cap},
-                                        ibv_destroy_qp);
+                                        [](ibv_qp* last) {
+                                          const os::NoSigpipe guard;
+                                          ibv_destroy_qp(last);
+                                        });
     }
     const int number = errno;
     if (size == 0)
@@ -172,6 +181,7 @@ Result<void> QueuePair::reset() const { return modify({.qp_state = IBV_QPS_RESET
 
 Result<void> QueuePair::modify(ibv_qp_attr attributes, int mask) const {
   HAWSER_TRY(detail::usable(*this));
+  const os::NoSigpipe guard;
   const int failure = ibv_modify_qp(native(), &attributes, mask);
   if (failure == 0) return {};
   if ((mask & IBV_QP_STATE) == 0) return Error::from_errno("cannot change a queue pair", std::abs(failure));
@@ -207,7 +217,11 @@ template <class Chained>
   return outcome;
 }
 
-Result<void> QueuePair::post(std::span<SendRequest> chain) const { return post_chain(chain); }
+Result<void> QueuePair::post(std::span<SendRequest> chain) const {
+  std::optional<os::NoSigpipe> guard;
+  if (*this && Ownership::state<QueuePairState>(*this).is_soft_iwarp) guard.emplace();
+  return post_chain(chain);
+}
 
 Result<void> QueuePair::post(std::span<ReceiveRequest> chain) const { return post_chain(chain); }
 
