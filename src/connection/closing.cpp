@@ -32,6 +32,7 @@ Result<void> Closing::close(Deadline deadline, bool together) {
                  together ? "the peer did not close in time"
                           : "close timed out before the peer's host held everything that was sent");
   }
+  if (outcome && !cut_short_) session_.note_parted();
   session_.release();
   if (outcome && cut_short_) {
     return Error(Errc::aborted, "closed with a send or write half done, so the peer gets a reset and no end");

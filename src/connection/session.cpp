@@ -44,7 +44,8 @@ Statistics Session::statistics() const {
                  .pin_failures = remote_memory.pin_failures(),
                  .connections = 1,
                  .fallbacks = established_.fallbacks};
-  const bool ended_in_order = status_.has(Status::peer_closed) && !status_.has(Status::halted);
+  const bool ended_in_order =
+      status_.has(Status::peer_closed | Status::parted) && !status_.has(Status::halted);
   now.errors = status_.has(Status::failed) && !ended_in_order ? 1 : 0;
   const std::lock_guard lock(link_mutex_);
   const link::Counts counts = established_.link ? link().counts() : final_counts_;

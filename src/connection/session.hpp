@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
 
 #include "connection/attendant.hpp"
@@ -44,6 +43,7 @@ class Session final : public link::Host {
   Error halt(const Error& error);
   void note_peer_closed();
   void note_closing();
+  void note_parted() { status_.set(Status::parted); }
   /// The one teardown, after a close, a failure or neither.
   void release();
 

@@ -19,7 +19,8 @@ class Status {
     peer_closed = 4,  ///< The peer said goodbye.
     closing = 8,
     closed = 16,  ///< The link is gone.
-    any = 31,
+    parted = 32,  ///< Our close has succeeded, so what befalls the link from then on is no error.
+    any = 63,
   };
 
   // Pairs with the release in `set`: whoever sees `failed` also sees the records that came before.

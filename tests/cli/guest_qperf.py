@@ -49,10 +49,18 @@ for test in {SPOILT}; do step "spoilt $test" '$perf -t 20 --verify --inject_erro
 step 'spoilt word' '$perf --rem_inject_error ver_rc_fetch_add'
 for line in '-i frob' '-gi 99' '-mt 100' '-sr 7' '-m 5000'; do step "bad $line" '$perf $line ud_lat'; done
 
-step 'qperf to qperf' 'qperf $stock {WITH_QPERF}'
+# qperf's server names its port before it listens there, and its own client gives up if it is early.
+among_qperfs() {{
+  for _ in 1 2 3; do
+    qperf $stock "$@" >/tmp/out 2>&1; status=$?
+    grep -q 'Event rejected' /tmp/out || break
+  done
+  cat /tmp/out; return $status
+}}
+step 'qperf to qperf' 'among_qperfs {WITH_QPERF}'
 step 'qperf to hawser' 'qperf $ours {WITH_QPERF}'
 step 'hawser to qperf' '$hawser perf $stock {WITH_QPERF}'
-step 'misfits of qperf' 'qperf $stock -vu {MISFITS}'
+step 'misfits of qperf' 'among_qperfs -vu {MISFITS}'
 step 'misfits of hawser' '$hawser perf $ours -vu {MISFITS}'
 step 'counted by qperf' 'qperf $ours -cm1 -m 64 -n 50 -vvs rc_bw'
 step 'counted for qperf' '$hawser perf $stock -cm1 -m 64 -n 50 -vvs rc_bw'
