@@ -39,8 +39,10 @@ class Copier {
       cost_in_cache_ = cost;
       return;
     }
-    // It must win clearly, since the reader pays for it too.
-    votes_for_memory_ = std::clamp(votes_for_memory_ + (1.3F * cost < cost_in_cache_ ? 1 : -1), -3, 3);
+    // It must win clearly, since the reader pays for it too. Nor does memory beat a cache that is quick.
+    constexpr float quick_enough = 0.09F;  // Nanoseconds a byte.
+    const bool wins = cost_in_cache_ > std::max(1.3F * cost, quick_enough);
+    votes_for_memory_ = std::clamp(votes_for_memory_ + (wins ? 1 : -1), -3, 3);
     cost_in_cache_ = 0;
     since_trials_ = 0;
   }
