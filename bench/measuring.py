@@ -23,7 +23,7 @@ def runs_of(rows: list[Row]) -> dict[Hashable, Measure]:
 
 
 def pairs_of(row: Row, pairs: int) -> int:
-    return min(pairs, row.most_pairs or pairs) if row.peers else 1
+    return row.repeats * min(pairs, row.most_pairs or pairs) if row.peers else 1
 
 
 def grouped(rows: list[Row]) -> list[list[Row]]:

@@ -144,8 +144,8 @@ def commands(here: Programs, network: Programs) -> list[Row]:
         return Row(f"qperf-{test}-{label(size)}", figure_of(test, size), ours, {"qperf": stock}, **target)
 
     return [
-        Row("cat-shm", BANDWIDTH, partial(here.cat, "shm"), {"netcat": here.netcat}, at_least=1.5),
-        Row("cat-tcp", BANDWIDTH, partial(network.cat, "tcp"), {"netcat": network.netcat}),
+        Row("cat-shm", BANDWIDTH, partial(here.cat, "shm"), {"netcat": here.netcat}, at_least=1.5, repeats=3),
+        Row("cat-tcp", BANDWIDTH, partial(network.cat, "tcp"), {"netcat": network.netcat}, repeats=3),
         qperf("tcp_lat", 1, at_most=1),
         qperf("tcp_bw", 64 * KIB, at_least=1),
     ]

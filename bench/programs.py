@@ -5,6 +5,7 @@ import os
 import shlex
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -84,7 +85,28 @@ class Programs:
         path = self.build / f"bench-{program}"
         job = f"{self.host}:{self.server.free_port()}", carrier, pattern, size, self.seconds
         with self.server.serving(path, "serve", *job, ready="listening", one_core=one_core):
-            return dict(json.loads(client(path, "drive", *job)))
+            report, _, cpus = self.timed(lambda: client(path, "drive", *job))
+        figures = dict(json.loads(report))
+        if figures.get(BANDWIDTH):
+            figures.setdefault(CPU, 1e9 * cpus / figures[BANDWIDTH])
+        return figures
+
+    def busy_seconds(self) -> float:
+        """Of all the CPUs of both hosts."""
+        reports = [Path("/proc/stat").read_text()]
+        if self.server.is_remote:
+            reports.append(str(self.server.ask("shell", "head -1 /proc/stat")))
+        columns = 1, 2, 3, 6, 7  # User, nice, system, and hard and soft interrupts.
+        return sum(int(each.split()[column]) for each in reports for column in columns) / os.sysconf(
+            "SC_CLK_TCK"
+        )
+
+    def timed(self, work: Callable[[], object]) -> tuple[str, float, float]:
+        """What it gave, the seconds that it took, and how many CPUs were busy meanwhile."""
+        busy, start = self.busy_seconds(), time.perf_counter()
+        report = str(work())
+        taken = time.perf_counter() - start
+        return report, taken, (self.busy_seconds() - busy) / taken
 
     def cat(self, transport: str) -> Figures:
         program = self.build / "hawser", "cat", "--transport", transport
@@ -103,16 +125,14 @@ class Programs:
         copy = shlex.quote(f"{source.name}.copy")
         try:
             with self.server.serving("sh", "-c", f'set -C; exec "$@" >{copy}', "sh", *receiver, ready=port):
-                start = time.perf_counter()
-                client("sh", "-c", 'exec "$@" <"$0"', source.name, *sender)
-                self.server.ask("wait")
-                taken = time.perf_counter() - start
+                send = "sh", "-c", 'exec "$@" <"$0"', source.name, *sender
+                _, taken, cpus = self.timed(lambda: (client(*send), self.server.ask("wait")))
             if self.server.ask("shell", f"cksum <{copy}") != checksum:
                 raise Failed(f"the file that {receiver[0]} wrote differs from its input")
         finally:
             with suppress(Failed):  # It would hide the failure or the signal that led here.
                 self.server.ask("shell", f"rm -f {copy}")
-        return {BANDWIDTH: FILE_SIZE / taken}
+        return {BANDWIDTH: FILE_SIZE / taken, CPU: 1e9 * cpus * taken / FILE_SIZE}
 
     def qperf(self, test: str, size: int) -> Figures:
         port = self.server.free_port()

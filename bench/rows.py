@@ -40,6 +40,7 @@ class Row:
     above: float | None = None
     below: float | None = None
     most_pairs: int | None = None  # For the few rows that take seconds a run.
+    repeats: int = 1  # A noisy row takes so many times the usual pairs.
 
     @property
     def target(self) -> str:
