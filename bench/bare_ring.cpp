@@ -26,10 +26,7 @@ struct Ring {
 /// An end's own block, which it passes over again and again.
 class Block {
  public:
-  explicit Block(std::size_t size)
-      : size_(size), bytes_(static_cast<char*>(std::aligned_alloc(4096, size + 4096 - size % 4096))) {
-    std::memset(bytes_, 1, size);
-  }
+  explicit Block(std::size_t size) : size_(size), bytes_(bench::own_memory(size)) {}
 
   /// Calls `copy` with each part of the block that meets a part of the stretch.
   void pass(char* in_ring, auto copy) {

@@ -162,7 +162,7 @@ class FramedSocket {
   };
 
   explicit FramedSocket(const Place& place) : FramedSocket(Socket(place)) {}
-  void send(hawser::Bytes message) {
+  void send(hawser::ConstBytes message) {
     if (message.size() > longest_copied) return move_all(::sendmsg, message);
     std::memcpy(frame_.data() + 8, message.data(), message.size());
     socket_.send({frame_.data(), 8 + message.size()});
@@ -180,9 +180,10 @@ class FramedSocket {
   explicit FramedSocket(Socket socket) : socket_(std::move(socket)) { std::thread(pause).detach(); }
 
   // The header is a whole line, which keeps the kernel's copies aligned.
-  void move_all(auto call, hawser::Bytes rest) {
+  void move_all(auto call, hawser::ConstBytes rest) {
     for (hawser::Bytes header(frame_.data(), 64); !rest.empty();) {
-      std::array parts{iovec{header.data(), header.size()}, iovec{rest.data(), rest.size()}};
+      std::array parts{iovec{header.data(), header.size()},
+                       iovec{const_cast<std::byte*>(rest.data()), rest.size()}};
       msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
       const std::size_t count =
           Socket::moved(call(socket_.descriptor, &message, MSG_NOSIGNAL | MSG_DONTWAIT));

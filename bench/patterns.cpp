@@ -40,11 +40,7 @@ void report(std::initializer_list<std::pair<const char*, double>> figures) {
   std::fflush(stdout);
 }
 
-/// On a page of its own, as the peers' benchmarks have theirs.
-Bytes allocate(std::size_t size) {
-  void* memory = std::aligned_alloc(4096, (size / 4096 + 1) * 4096);
-  return {std::memset(memory, 0, size), size};
-}
+Bytes allocate(std::size_t size) { return {bench::own_memory(size), size}; }
 
 template <class Carrier>
 typename Carrier::Door open_door(const Job& job) {
@@ -95,7 +91,7 @@ void flood(const Job& job) {
   while (job.serves) {
     carrier.receive(next());
     if (*memory.data() != std::byte{1}) continue;
-    double cpu = bench::cpu_seconds();
+    const double cpu = bench::cpu_seconds();
     carrier.send(bytes_of(cpu));
   }
   double cpu_so_far = 0;

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 #include <functional>
 
@@ -28,6 +29,11 @@ inline void require(bool success, const char* action) {
   if (success) return;
   std::perror(action);
   std::exit(1);
+}
+
+/// Zeroed, and on a page of its own, as the peers' benchmarks have theirs.
+inline char* own_memory(std::size_t size) {
+  return static_cast<char*>(std::memset(std::aligned_alloc(4096, (size / 4096 + 1) * 4096), 0, size));
 }
 
 /// Zeroed, and shared with the children that follow.
