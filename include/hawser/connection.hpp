@@ -220,6 +220,11 @@ class Connection {
   /// Asks the peer's library for an answer, whatever its program is doing and however full the windows
   /// are. Returns the time that the answer took. A stopped peer gives `timed_out`.
   Result<std::chrono::nanoseconds> check(Deadline deadline = forever);
+  /// Changes the option `keepalive`. Silence is counted anew from this call. Any thread.
+  Result<void> set_keepalive(std::chrono::nanoseconds keepalive);
+  /// A count that rises whenever the peer's host acknowledges or sends something, so it tells a slow network
+  /// from a silent one. It stays 0 in shared memory. Any thread.
+  std::uint64_t signs_of_life() const noexcept;
 
   /// Discards unread input and waits until the peer's host holds every byte that we sent, for at most
   /// `linger` or until the deadline. No other thread may be in a call, `abort` and `statistics` apart.

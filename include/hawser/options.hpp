@@ -52,6 +52,9 @@ struct Options {
   std::optional<bool> rdma_cm;
   /// Whether a Buffer that cannot be pinned is an error. Otherwise it is copied. HAWSER_MUST_PIN; no.
   std::optional<bool> must_pin;
+  /// Whether shared memory and RDMA may be used though the hello came through a proxy or a tunnel, which the
+  /// data then bypasses. Both ends must allow it. HAWSER_ALLOW_BYPASS; no.
+  std::optional<bool> allow_bypass;
   /// Joins the connection to others whose peers trust each other. By default it stands alone.
   std::optional<Domain> domain;
 };

@@ -34,13 +34,25 @@ service::Clock::time_point tick_within(service::Clock::duration delay) {
 }  // namespace
 
 Attendant::Attendant(Session& session)
-    : session_(session), attention_([this] { attend(); }), probing_([this] { probe(); }) {}
+    : session_(session),
+      wanted_keepalive_(session.settings().keepalive),
+      keepalive_(session.settings().keepalive),
+      attention_([this] { attend(); }),
+      probing_([this] { probe(); }) {}
 
 void Attendant::start() {
   summon();
+  schedule_probe();
+}
+
+void Attendant::set_keepalive(std::chrono::nanoseconds keepalive) {
+  if (wanted_keepalive_.exchange(keepalive) != keepalive) probing_.run_soon();
+}
+
+void Attendant::schedule_probe() {
   // A peer in shared memory has no host of its own to lose.
-  if (session_.settings().keepalive == 0s || session_.path().transport == Transport::shm) return;
-  probing_.run_after(session_.settings().keepalive / probes_in_keepalive);
+  if (keepalive_ == 0s || session_.path().transport == Transport::shm) return;
+  probing_.run_after(keepalive_ / probes_in_keepalive);
 }
 
 void Attendant::stop() {
@@ -83,9 +95,11 @@ void Attendant::attend() {
 // Counts probes and not time, so that our own being stopped is not held against the peer.
 void Attendant::probe() {
   if (session_.status().has(Status::failed)) return;
-  const auto keepalive = session_.settings().keepalive;
-  silent_probes_ = session_.link().probe() ? 0 : silent_probes_ + 1;
-  if (silent_probes_ < silent_probes_of_the_dead) return probing_.run_after(keepalive / probes_in_keepalive);
+  const auto keepalive = wanted_keepalive_.load();
+  const bool changed = std::exchange(keepalive_, keepalive) != keepalive;
+  if (changed) session_.link().set_keepalive(keepalive);
+  silent_probes_ = session_.link().probe() || changed ? 0 : silent_probes_ + 1;
+  if (silent_probes_ < silent_probes_of_the_dead) return schedule_probe();
   session_.fail(
       {Errc::connection_reset,
        fmt::format("the peer's host or the link to it is dead: no sign of life (keepalive is {:g} s)",

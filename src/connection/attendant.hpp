@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "service/task.hpp"
@@ -17,11 +18,14 @@ class Attendant {
   void start();
   void summon() { attention_.run_soon(); }
   void summon_after(service::Clock::duration delay) { attention_.run_after(delay); }
+  /// Any thread.
+  void set_keepalive(std::chrono::nanoseconds keepalive);
   void stop();
 
  private:
   void attend();
   void probe();
+  void schedule_probe();
   void set_ticking(bool ticking);
 
   Session& session_;
@@ -29,6 +33,8 @@ class Attendant {
   std::uint64_t turns_seen_ = 0;
   service::Clock::duration stand_down_{};
   bool ticking_ = false;
+  std::atomic<std::chrono::nanoseconds> wanted_keepalive_;
+  std::chrono::nanoseconds keepalive_;  // In force. The service thread's own.
   unsigned silent_probes_ = 0;
   service::Task attention_;
   service::Task probing_;

@@ -1,6 +1,7 @@
 #include <hawser/connection.hpp>
 
 #include "connection/calls.hpp"
+#include "os/try.hpp"
 
 namespace hawser {
 namespace {
@@ -135,6 +136,17 @@ Result<void> Connection::consume(std::size_t count) {
 
 Result<std::chrono::nanoseconds> Connection::check(Deadline deadline) {
   return on(session_, &Session::completions, [&](auto& side) { return side.check(deadline); });
+}
+
+Result<void> Connection::set_keepalive(std::chrono::nanoseconds keepalive) {
+  if (!is_open(session_)) return core::unusable(session_, "connection");
+  HAWSER_LET(checked, link::Settings::resolve({.keepalive = keepalive}));
+  session_->attendant.set_keepalive(checked.keepalive);
+  return {};
+}
+
+std::uint64_t Connection::signs_of_life() const noexcept {
+  return core::is_ours(session_) ? session_->signs_of_life() : 0;
 }
 
 Result<void> Connection::close() {

@@ -55,6 +55,11 @@ Statistics Session::statistics() const {
   return now;
 }
 
+std::uint64_t Session::signs_of_life() const {
+  const std::lock_guard lock(link_mutex_);
+  return established_.link ? link().signs_of_life() : 0;
+}
+
 std::uint64_t Session::activity() const {
   return sender.bytes() + sender.messages() + receiver.bytes() + receiver.messages();
 }

@@ -34,6 +34,7 @@ class Session final : public link::Host {
   const link::Meeting& meeting() const { return established_.meeting; }
   const Path& path() const { return established_.path; }
   Statistics statistics() const;
+  std::uint64_t signs_of_life() const;
   /// Changes whenever the program's own threads use the connection.
   std::uint64_t activity() const;
 

@@ -31,16 +31,18 @@ class Outlet {
   /// sends whatever is held. A reservation that is never committed costs nothing.
   virtual std::byte* reserve(std::size_t size) = 0;
   /// Sends the first `used` bytes of the last reservation. Unless `more`, they and all before them go out
-  /// with no further call. On a link that has failed they are dropped.
+  /// with no further call. On a link that has failed they are dropped. `Mark::end` and `Mark::withdrawal` are
+  /// empty and need no reservation: the window keeps room for one of each.
   virtual void commit(std::size_t used, Mark mark, bool more) = 0;
+  /// Where the next record goes. One reservation can serve two records, if it covers both and the second's
+  /// header; it may then exceed `max_record`, though neither record may.
+  virtual std::byte* next_room() = 0;
   /// Both of those, for a `Mark::whole` record. False for no room. A link may have a short cut.
   virtual bool send_whole(ConstBytes message, bool more);
 
   /// Sends some first part of `bytes` under a divisible mark, and returns its length: 0 for no room.
   /// `more` applies to the last byte of `bytes`.
   virtual std::size_t pour(ConstBytes bytes, Mark mark, bool more);
-  /// Sends an empty `Mark::end` record, for which the window always keeps room. Nothing follows it.
-  virtual void end() = 0;
 
  protected:
   explicit Outlet(std::size_t max_record) : max_record_(max_record) {}
@@ -68,6 +70,8 @@ class Inlet {
 
   /// False if `peek` would have to ask the kernel or the device.
   virtual bool more_in_hand() { return true; }
+  /// The mark of the oldest record that is in hand and not released. Unlike the rest, any thread may ask.
+  virtual Mark oldest_mark() = 0;
 
  protected:
   ~Inlet() = default;
@@ -129,6 +133,10 @@ class Link {
   virtual bool delivered(Lane lane) = 0;
   /// Asks the peer's host, not its program, for a sign of life. True if one came since the last call.
   virtual bool probe() = 0;
+  /// A count that rises whenever the peer's host acknowledges or sends something.
+  virtual std::uint64_t signs_of_life() { return 0; }
+  /// The option `keepalive` has changed, and with it the pace of `probe`. On the service thread.
+  virtual void set_keepalive(std::chrono::nanoseconds /*keepalive*/) {}
   /// Stops all traffic, so that the peer's link fails promptly. What it holds already it keeps, and records
   /// that have arrived here can still be peeked. Other threads may be in calls. May be repeated.
   virtual void shut() = 0;

@@ -13,11 +13,12 @@ enum class Mark : std::uint32_t {
   whole = 1,    ///< A complete message.
   opening = 2,  ///< Announces a message whose bytes follow in pieces.
   piece = 3,
-  stream = 4,  ///< Bytes of a write.
-  end = 5,     ///< The last record of a direction.
-  notice = 6,  ///< In the control lane: one request or answer.
-  offer = 7,   ///< Announces a bulk message.
-  fence = 8,   ///< What follows must wait for remote operations.
+  stream = 4,      ///< Bytes of a write.
+  end = 5,         ///< The last record of a direction.
+  notice = 6,      ///< In the control lane: one request or answer.
+  offer = 7,       ///< Announces a bulk message.
+  fence = 8,       ///< What follows must wait for remote operations.
+  withdrawal = 9,  ///< Takes back the message whose pieces came last.
 };
 
 /// Whether a link may hand the record over as several shorter ones, none of them empty.

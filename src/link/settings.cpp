@@ -104,7 +104,9 @@ Result<void> for_each_rule(auto visit) {
             between(1, 1 << 20), "be from 1 to 1048576"),
        rule(&Settings::reuse_port, &Options::reuse_port, "reuse_port", "HAWSER_REUSE_PORT", parse_yes_or_no),
        rule(&Settings::rdma_cm, &Options::rdma_cm, "rdma_cm", "HAWSER_RDMA_CM", parse_yes_or_no),
-       rule(&Settings::must_pin, &Options::must_pin, "must_pin", "HAWSER_MUST_PIN", parse_yes_or_no));
+       rule(&Settings::must_pin, &Options::must_pin, "must_pin", "HAWSER_MUST_PIN", parse_yes_or_no),
+       rule(&Settings::allow_bypass, &Options::allow_bypass, "allow_bypass", "HAWSER_ALLOW_BYPASS",
+            parse_yes_or_no));
   return outcome;
 }
 

@@ -30,6 +30,7 @@ struct Settings {
   bool reuse_port = false;
   bool rdma_cm = true;
   bool must_pin = false;
+  bool allow_bypass = false;
   std::shared_ptr<const void> domain;  ///< The same for connections that trust each other, else null.
 
   static Result<Settings> resolve(const Options& options);

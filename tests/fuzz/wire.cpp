@@ -17,7 +17,7 @@ class MemoryLane final : public link::Outlet, public link::Inlet {
   MemoryLane() : Outlet(link::ring::Geometry(link::min_window).max_record) {}
 
   std::byte* reserve(std::size_t size) override {
-    insist(size <= max_record(), "no reservation is longer than a record");
+    insist(size <= max_record() + 16, "no reservation is longer than a record and a fence");
     if (records_.size() >= 8) return nullptr;
     draft_ = std::make_unique<std::byte[]>(size);
     return draft_.get();
@@ -25,7 +25,7 @@ class MemoryLane final : public link::Outlet, public link::Inlet {
   void commit(std::size_t used, Mark mark, bool /*more*/) override {
     records_.emplace_back(mark, std::vector(draft_.get(), draft_.get() + used));
   }
-  void end() override { commit(0, Mark::end, false); }
+  std::byte* next_room() override { return draft_.get(); }
 
   link::Record peek(Bytes /*destination*/) override {
     if (records_.empty()) return {};
@@ -34,6 +34,7 @@ class MemoryLane final : public link::Outlet, public link::Inlet {
     const std::byte* data = bytes.empty() ? reinterpret_cast<const std::byte*>(this) : bytes.data();
     return {data, static_cast<std::uint32_t>(bytes.size()), mark};
   }
+  Mark oldest_mark() override { return peek({}).mark; }
   void release() override {
     insist(!records_.empty(), "only a record that is there is released");
     records_.pop_front();

@@ -43,7 +43,7 @@ void Fences::review() {
   }
   if (end_after_ && *end_after_ <= settled()) {
     end_after_.reset();
-    data_.end();
+    data_.commit(0, link::Mark::end, false);
   }
 }
 

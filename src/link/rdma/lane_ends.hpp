@@ -21,6 +21,10 @@ class RdmaOutlet final : public Outlet {
   [[gnu::always_inline]] std::byte* reserve(std::size_t size) override {
     if (!writer_.fits(size) && !find_room(size)) [[unlikely]]
       return nullptr;
+    return next_room();
+  }
+
+  [[gnu::always_inline]] std::byte* next_room() override {
     return ring_ + writer_.offset() + sizeof(ring::Header);
   }
 
@@ -42,8 +46,6 @@ class RdmaOutlet final : public Outlet {
   bool send_whole(ConstBytes message, bool more) override {
     return send_record(*this, message, Mark::whole, more, os::copy_bytes);
   }
-
-  void end() override { commit(0, Mark::end, false); }
 
  private:
   [[gnu::noinline]] bool find_room(std::size_t size) {
@@ -81,6 +83,20 @@ class RdmaInlet final : public Inlet {
 
   bool more_in_hand() override {
     return shared_.arrived.load(std::memory_order_relaxed) != reader_.position();
+  }
+
+  // The header counts only if its record was still unreleased after it was read.
+  Mark oldest_mark() override {
+    for (;;) {
+      const std::uint64_t position = shared_.released.load(std::memory_order_acquire);
+      if (shared_.arrived.load(std::memory_order_acquire) - position < sizeof(ring::Header))
+        return Mark::none;
+      const std::byte* start = shared_.in.bytes + (position - os::first_count) % shared_.in.geometry.capacity;
+      const std::uint64_t word =
+          __atomic_load_n(reinterpret_cast<const std::uint64_t*>(start), __ATOMIC_ACQUIRE);
+      if (position == shared_.released.load(std::memory_order_relaxed))
+        return std::bit_cast<ring::Header>(word).mark;
+    }
   }
 
   void release() override { pass(std::exchange(current_, {})); }

@@ -44,6 +44,8 @@ class RdmaLink final : public Link {
   bool delivered(Lane lane) override { return traffic_.delivered(lane); }
   Remote* remote() override { return &remote_; }
 
+  std::uint64_t signs_of_life() override { return traffic_.signs_of_life(); }
+
   bool probe() override {
     const std::uint64_t signs = traffic_.probe();
     return signs_at_probe_.exchange(signs, std::memory_order_relaxed) != signs;

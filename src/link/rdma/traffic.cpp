@@ -99,6 +99,11 @@ std::uint64_t Traffic::probe() {
   return signs_of_life_;
 }
 
+std::uint64_t Traffic::signs_of_life() {
+  const std::lock_guard lock(mutex_);
+  return signs_of_life_;
+}
+
 void Traffic::poll(Patience patience) {
   std::unique_lock lock(polling_, std::try_to_lock);
   if (!lock && patience == Patience::skip_if_taken) return;

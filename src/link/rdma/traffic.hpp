@@ -38,6 +38,7 @@ class Traffic {
   bool delivered(Lane lane);
   /// Asks for a sign of life, and gives the count of those so far.
   std::uint64_t probe();
+  std::uint64_t signs_of_life();
   std::uint64_t work_requests() const { return transmitter_.work_requests(); }
 
   /// Runs `use` under the lock. What it adds is posted by the next `push` at the latest.

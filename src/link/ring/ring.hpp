@@ -25,8 +25,8 @@ constexpr std::size_t footprint(std::size_t payload) {
   return sizeof(Header) + ((payload + 7) & ~std::size_t{7});
 }
 
-/// Kept free for the end record, and for the empty header that follows the newest record.
-inline constexpr std::size_t kept_free = 2 * sizeof(Header);
+/// Kept free for a withdrawal, the end record, and the empty header that follows the newest record.
+inline constexpr std::size_t kept_free = 3 * sizeof(Header);
 
 struct Geometry {
   explicit constexpr Geometry(std::size_t window_size)

@@ -36,7 +36,7 @@ RingOutlet::RingOutlet(const Ring& ring, const Doorbell& doorbell, Party reader)
 std::byte* RingOutlet::reserve(std::size_t size) {
   if (!writer_.fits(size)) [[unlikely]]
     return reserve_after_credit(size);
-  return bytes_ + writer_.offset() + sizeof(ring::Header);
+  return next_room();
 }
 
 [[gnu::noinline]] std::byte* RingOutlet::reserve_after_credit(std::size_t size) {
@@ -98,8 +98,6 @@ std::size_t RingOutlet::pour(ConstBytes bytes, Mark mark, bool more) {
   prefetch_for_writing(first + ring::footprint(size));
 }
 
-void RingOutlet::end() { commit(0, Mark::end, false); }
-
 [[gnu::noinline]] void RingOutlet::announce() const {
   // Pairs with the fence in RingInlet::arm: we see that it sleeps, or it sees our record.
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -159,6 +157,16 @@ std::ptrdiff_t RingInlet::take_whole(Bytes room) {
   return take_whole_from(*this, room);
 }
 
+// The header counts only if the reader stood before it both before and after it was read.
+Mark RingInlet::oldest_mark() {
+  for (;;) {
+    const std::size_t offset = reader_.offset_hint();
+    const std::uint64_t word = header_at(bytes_, offset).load(std::memory_order_acquire);
+    if (offset < reader_.capacity() && offset == reader_.offset_hint())
+      return std::bit_cast<ring::Header>(word).mark;
+  }
+}
+
 [[gnu::always_inline]] inline void RingInlet::note_empty() {
   constexpr unsigned page = 4 << 10;
   const unsigned size = std::exchange(peeked_size_, 0);
@@ -191,8 +199,8 @@ void RingInlet::release() {
 
 [[gnu::noinline]] void RingInlet::report() {
   // A peer could leave a whole lap of records standing, and we would go round for ever. This ends such a lap.
-  // The writer has no credit for that place until the next line.
-  header_at(bytes_, reader_.offset_of_last(peeked_size_)).store(0, std::memory_order_relaxed);
+  // The writer has no credit for that place until the next line. Pairs with the acquire in `oldest_mark`.
+  header_at(bytes_, reader_.offset_of_last(peeked_size_)).store(0, std::memory_order_release);
   signals_.released.store(reader_.report(), std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_seq_cst);
   doorbell_.wake(writer_, signals_.writer);

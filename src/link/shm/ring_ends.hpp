@@ -15,9 +15,9 @@ class alignas(64) RingOutlet final : public Outlet {
 
   std::byte* reserve(std::size_t size) override;
   void commit(std::size_t used, Mark mark, bool more) override;
+  std::byte* next_room() override { return bytes_ + writer_.offset() + sizeof(ring::Header); }
   bool send_whole(ConstBytes message, bool more) override;
   std::size_t pour(ConstBytes bytes, Mark mark, bool more) override;
-  void end() override;
 
   /// Wakes a reader that sleeps. Any thread.
   void announce() const;
@@ -49,6 +49,7 @@ class alignas(64) RingInlet final : public Inlet {
   Record peek(Bytes destination) override;
   void release() override;
   std::ptrdiff_t take_whole(Bytes room) override;
+  Mark oldest_mark() override;
 
   /// Asks for the doorbell when a record comes.
   void arm(std::uint32_t way = Signals::asleep);

@@ -46,6 +46,12 @@ Record Inbound::peek_in_hand(Lane lane) {
   return {};
 }
 
+Mark Inbound::oldest_mark(Lane lane) {
+  const std::lock_guard lock(mutex_);
+  lend(lanes_[lane]);
+  return lanes_[lane].lent.record.mark;
+}
+
 void Inbound::release(Lane lane) {
   const std::lock_guard lock(mutex_);
   give_back(lane);

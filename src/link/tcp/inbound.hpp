@@ -23,6 +23,7 @@ class Inbound {
   Record peek_in_hand(Lane lane);
   void release(Lane lane);
   std::ptrdiff_t take_whole(Lane lane, Bytes room);
+  Mark oldest_mark(Lane lane);
   bool more_in_hand(Lane lane) const { return lanes_[lane].more_in_hand; }
 
   /// Empties the socket, but for a large record that its own reader is busy taking.

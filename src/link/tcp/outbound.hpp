@@ -27,7 +27,7 @@ class Outbound {
   bool fits(Lane lane, std::size_t size) const {
     return has_credit(lane, size) && sizeof(Frame) + size <= room(lane);
   }
-  /// Sends a record that fits, or an `end`.
+  /// Sends a record that fits, or an `end` or a `withdrawal`.
   void send(Lane lane, ConstBytes record, Mark mark, bool more);
   /// Whether the credit in hand would make `pour` stop short of what one system call can take.
   bool would_cut(Lane lane, std::size_t size) const;

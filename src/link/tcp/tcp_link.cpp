@@ -20,6 +20,8 @@ class LaneOutlet final : public Outlet {
 
   std::byte* reserve(std::size_t size) override { return find_room(size) ? draft_.get() : nullptr; }
 
+  std::byte* next_room() override { return draft_.get(); }
+
   void commit(std::size_t used, Mark mark, bool more) override { send({draft_.get(), used}, mark, more); }
 
   // Each system call empties the instruction cache, so the common case is one straight run of code.
@@ -36,8 +38,6 @@ class LaneOutlet final : public Outlet {
     make_room(1);
     return outbound_.pour(lane_, bytes, mark, more);
   }
-
-  void end() override { commit(0, Mark::end, false); }
 
  private:
   void send(ConstBytes record, Mark mark, bool more) {
@@ -73,6 +73,7 @@ class LaneInlet final : public Inlet {
   void release() override { inbound_.release(lane_); }
   // As in `send_whole`.
   [[gnu::flatten]] std::ptrdiff_t take_whole(Bytes room) override { return inbound_.take_whole(lane_, room); }
+  Mark oldest_mark() override { return inbound_.oldest_mark(lane_); }
   bool more_in_hand() override { return inbound_.more_in_hand(lane_); }
 
  private:
