@@ -48,6 +48,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HAWSER_RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm)
+find_path(HAWSER_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Standard headers take most of a file's compile time, so the files of a folder are compiled as one.
 function(hawser_compile_by_folder target)
@@ -65,9 +66,12 @@ add_library(hawser-objects OBJECT ${library_sources})
 hawser_compile_by_folder(hawser-objects)
 # With the methods that they call, which can then be inlined.
 set_source_files_properties(src/c/messages.cpp PROPERTIES UNITY_GROUP connection)
+# It runs over whole messages, so it is optimised in every kind of build.
+set_source_files_properties(src/os/hash.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
 target_compile_options(hawser-objects PRIVATE -fno-semantic-interposition)
 target_compile_definitions(hawser-objects PRIVATE HAWSER_VERSION="${PROJECT_VERSION}")
 target_include_directories(hawser-objects PRIVATE src include)
+target_include_directories(hawser-objects SYSTEM PRIVATE ${HAWSER_XXHASH_INCLUDE_DIR})
 target_link_libraries(hawser-objects PRIVATE PkgConfig::HAWSER_RDMA Threads::Threads fmt::fmt)
 set_target_properties(hawser-objects PROPERTIES VISIBILITY_INLINES_HIDDEN ON CXX_VISIBILITY_PRESET default)
 include(cmake/libraries.cmake)

@@ -13,6 +13,7 @@ dependencies:
   - fmt >=9
   - nlohmann_json
   - rdma-core
+  - xxhash
 variables:
   # The Makefile then asks apt for nothing.
   HAWSER_INSTALL: "no"

@@ -6,7 +6,7 @@ foreach(library hawser hawser-shared)
   # CMake refuses a C++ feature in a folder that has no C++ compiler.
   target_compile_features(${library} INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PUBLIC PkgConfig::HAWSER_RDMA Threads::Threads PRIVATE fmt::fmt)
+  target_link_libraries(${library} PUBLIC PkgConfig::HAWSER_RDMA Threads::Threads PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 endforeach()
 
 # A project without C++ links through the C compiler, which leaves these out.
@@ -14,9 +14,8 @@ target_link_libraries(hawser INTERFACE $<$<LINK_LANGUAGE:C>:stdc++> $<$<LINK_LAN
 set_target_properties(hawser PROPERTIES EXPORT_NAME static)
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-# The library's threads may outlive a dlclose, so its code must stay mapped.
 target_link_options(hawser-shared PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions
-                                          LINKER:-z,nodelete LINKER:-z,relro LINKER:-z,now)
+                                          LINKER:-z,relro LINKER:-z,now)
 set_target_properties(hawser-shared PROPERTIES OUTPUT_NAME hawser EXPORT_NAME shared LINK_DEPENDS ${exports}
                                                VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

@@ -20,7 +20,9 @@ constexpr std::uint64_t listener_tag = 0;
 
 struct Client {
   hawser::Connection connection;
-  std::optional<std::vector<std::byte>> reply;  // Kept until it is sent, since a large send resumes.
+  std::optional<std::vector<std::byte>>
+      reply;  // Kept until it is sent, since a large one takes several calls.
+  hawser::Progress progress;
   bool ended = false;
 };
 
@@ -32,8 +34,9 @@ std::optional<Direction> serve(Client& client) {
     client.ended = !message;
     if (message) client.reply = std::move(*message);
   }
-  const auto outcome =
-      client.ended ? client.connection.close(no_wait) : client.connection.send(*client.reply, no_wait);
+  const hawser::ConstBytes reply = client.reply ? *client.reply : hawser::ConstBytes();
+  const auto outcome = client.ended ? client.connection.close(no_wait)
+                                    : client.connection.send_some({}, {&reply, 1}, client.progress, no_wait);
   if (outcome.is(Errc::would_block)) return Direction::send;
   client.reply.reset();
   if (outcome && !client.ended) return Direction::receive;

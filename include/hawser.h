@@ -25,6 +25,7 @@ typedef struct hawser_listener hawser_listener;
 typedef struct hawser_connecting hawser_connecting;
 typedef struct hawser_connection hawser_connection;
 typedef struct hawser_poller hawser_poller;
+typedef struct hawser_interrupter hawser_interrupter;
 typedef struct hawser_buffer hawser_buffer;
 typedef struct hawser_pool hawser_pool;
 typedef struct hawser_grant hawser_grant;
@@ -35,6 +36,7 @@ typedef struct hawser_remote hawser_remote;
 enum {
   HAWSER_WOULD_BLOCK = EAGAIN,
   HAWSER_TIMED_OUT = ETIMEDOUT,
+  HAWSER_INTERRUPTED = EINTR,
   HAWSER_END_OF_STREAM = ENODATA,
   HAWSER_CONNECTION_RESET = ECONNRESET,
   HAWSER_CONNECTION_REFUSED = ECONNREFUSED,
@@ -61,6 +63,8 @@ enum {
 
 /* The sentence of this thread's last failure. It lasts until the next one. */
 const char* hawser_error(void);
+/* Whether that failure was a HAWSER_WOULD_BLOCK after which to call again, and not to sleep. */
+bool hawser_call_again(void);
 const char* hawser_version(void);
 /* `handler` gets a line for each decision, from any thread, and must not call into Hawser. Null removes it.
  */
@@ -71,10 +75,18 @@ int hawser_set_log_handler(void (*handler)(const char* line, void* context), voi
 typedef int64_t hawser_timeout;
 #define HAWSER_NO_WAIT ((hawser_timeout)0) /* Answers HAWSER_WOULD_BLOCK instead. */
 #define HAWSER_FOREVER INT64_MAX
-#define HAWSER_BRIEFLY INT64_MIN /* Polls for a moment, and then is as HAWSER_NO_WAIT. */
+#define HAWSER_BRIEFLY INT64_MIN        /* Polls for a moment, and then is as HAWSER_NO_WAIT. */
+#define HAWSER_ONE_TURN (INT64_MIN + 1) /* One step of a wait, for an event loop. See hawser_call_again. */
 #define HAWSER_MILLISECONDS(count) ((hawser_timeout)(count)*1000000)
 #define HAWSER_SECONDS(count) ((hawser_timeout)(count)*1000000000)
 /* Any other negative time has passed already, and gives HAWSER_TIMED_OUT where the call would wait. */
+
+/* Ends the waits of the thread that made it, which then answer HAWSER_INTERRUPTED. */
+int hawser_interrupter_for_this_thread(hawser_interrupter** made);
+/* From any thread, or a signal handler. */
+void hawser_interrupt(const hawser_interrupter* interrupter);
+void hawser_interrupter_clear(const hawser_interrupter* interrupter);
+void hawser_interrupter_free(hawser_interrupter* interrupter);
 
 /* ---- Options. Wherever they are taken, null means the defaults. */
 
@@ -117,6 +129,8 @@ void hawser_connecting_free(hawser_connecting* connecting);
 int hawser_close(hawser_connection* connection);
 int hawser_close_within(hawser_connection* connection, hawser_timeout timeout);
 int hawser_close_together(hawser_connection* connection, hawser_timeout timeout);
+/* Never waits. HAWSER_WOULD_BLOCK says that the library carries on. */
+int hawser_close_in_background(hawser_connection* connection);
 int hawser_half_close(hawser_connection* connection);
 /* From any thread. */
 void hawser_abort(hawser_connection* connection);
@@ -124,10 +138,17 @@ void hawser_abort(hawser_connection* connection);
 void hawser_connection_free(hawser_connection* connection);
 
 /* ---- Sending. `flags` is 0 or HAWSER_MORE. After HAWSER_TIMED_OUT or HAWSER_WOULD_BLOCK a large send, write
- * or receive may be half done: repeat it with the same memory. */
+ * or receive may be half done: repeat it with the same, unchanged memory. */
 
 enum { HAWSER_MORE = 1 };
 enum { HAWSER_MAX_HEADER = 256 };
+
+/* How far one message has come. Begin with zeros. Unlike other results, it is also written on failure. */
+typedef struct {
+  uint64_t bytes;
+  uint64_t needed;
+  bool begun;
+} hawser_progress;
 
 int hawser_send(hawser_connection* connection, const void* bytes, size_t size, hawser_timeout timeout,
                 int flags);
@@ -135,6 +156,10 @@ int hawser_sendv(hawser_connection* connection, const struct iovec* parts, size_
                  hawser_timeout timeout, int flags);
 int hawser_send_with_header(hawser_connection* connection, const void* header, size_t header_size,
                             const void* bytes, size_t size, hawser_timeout timeout, int flags);
+int hawser_send_some(hawser_connection* connection, const void* header, size_t header_size,
+                     const struct iovec* parts, size_t count, hawser_progress* progress,
+                     hawser_timeout timeout, int flags);
+int hawser_suspend_send(hawser_connection* connection, const struct iovec* parts, size_t count);
 int hawser_write(hawser_connection* connection, const void* bytes, size_t size, hawser_timeout timeout,
                  int flags);
 int hawser_writev(hawser_connection* connection, const struct iovec* parts, size_t count,
@@ -159,6 +184,10 @@ int hawser_next(hawser_connection* connection, hawser_timeout timeout, uint64_t*
 const void* hawser_header(const hawser_connection* connection, size_t* size);
 int hawser_receive_some(hawser_connection* connection, void* room, size_t capacity, hawser_timeout timeout,
                         size_t* size, uint64_t* remaining);
+/* The form of `receive_some` that takes a whole message over several calls. */
+int hawser_receivev_some(hawser_connection* connection, const struct iovec* parts, size_t count,
+                         hawser_progress* progress, hawser_timeout timeout, size_t* size);
+int hawser_suspend_receive(hawser_connection* connection, const struct iovec* parts, size_t count);
 int hawser_discard(hawser_connection* connection, hawser_timeout timeout);
 /* These two give a size of 0 at the end. */
 int hawser_read(hawser_connection* connection, void* room, size_t capacity, hawser_timeout timeout,
@@ -201,12 +230,16 @@ void hawser_pool_free(hawser_pool* pool);
 int hawser_pin(hawser_connection* connection, const hawser_buffer* buffer);
 int hawser_send_buffer(hawser_connection* connection, const void* header, size_t header_size,
                        const hawser_buffer* message, hawser_timeout timeout);
+int hawser_send_buffer_some(hawser_connection* connection, const void* header, size_t header_size,
+                            const hawser_buffer* message, hawser_progress* progress, hawser_timeout timeout);
 int hawser_start_send(hawser_connection* connection, const void* header, size_t header_size,
                       const hawser_buffer* message, uint64_t tag, hawser_timeout timeout);
 int hawser_withdraw(hawser_connection* connection);
 int hawser_withdraw_started(hawser_connection* connection, uint64_t tag);
 int hawser_receive_buffer(hawser_connection* connection, const hawser_buffer* room, hawser_timeout timeout,
                           size_t* size);
+int hawser_receive_buffer_some(hawser_connection* connection, const hawser_buffer* room,
+                               hawser_progress* progress, hawser_timeout timeout, size_t* size);
 int hawser_receive_pooled(hawser_connection* connection, const hawser_pool* pool, hawser_timeout timeout,
                           hawser_buffer** made);
 int hawser_start_receive(hawser_connection* connection, const hawser_buffer* room, uint64_t tag,
@@ -352,6 +385,9 @@ const hawser_path* hawser_connection_path(const hawser_connection* connection);
 int hawser_connection_statistics(const hawser_connection* connection, hawser_statistics* statistics,
                                  size_t size);
 int hawser_check(hawser_connection* connection, hawser_timeout timeout, int64_t* nanoseconds);
+/* These two work from any thread. */
+int hawser_set_keepalive(hawser_connection* connection, int64_t nanoseconds);
+uint64_t hawser_signs_of_life(const hawser_connection* connection);
 
 /* These two pass `visit` what lasts only until it returns. */
 int hawser_each_device_statistics(void (*visit)(const char* device, uint64_t open_connections,

@@ -89,6 +89,8 @@ if(HAWSER_SANITIZE)
   return()
 endif()
 
+add_subdirectory(plugin)
+
 # The model of sleeping and waking in shared memory holds, and fails without any one of its precautions.
 add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/verify)
 foreach(precaution ANNOUNCE_FENCE ANNOUNCE_WHEN_FULL WRITER_ARM_FENCE REPORT_FENCE READER_ARM_FENCE MEMBARRIER)

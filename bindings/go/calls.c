@@ -1,6 +1,5 @@
 #include "calls.h"
 
-#include <poll.h>
 #include <string.h>
 
 #include "_cgo_export.h"
@@ -21,21 +20,12 @@ static go_outcome outcome(int status, size_t size, void* made) {
   const int status = (call); \
   return outcome(status, (size_t)descriptor, NULL)
 
-/* A call that stops to give others a turn leaves its descriptor readable, and Go's poller reports only
- * changes. A poll that fails counts as readable, which costs one more attempt. */
-static bool readable(int descriptor) {
-  struct pollfd watched = {descriptor, POLLIN, 0};
-  return poll(&watched, 1, 0) != 0;
-}
-
-go_outcome go_attempt(go_operation operation, uintptr_t handle, int descriptor, bool glance, bool polls,
-                      char* bytes, size_t size, char* header, size_t header_size, uintptr_t memory) {
+go_outcome go_attempt(go_operation operation, uintptr_t handle, hawser_timeout timeout,
+                      hawser_progress* progress, char* bytes, size_t size, char* header, size_t header_size,
+                      uintptr_t memory) {
   hawser_connection* const connection = (hawser_connection*)handle;
-  if (glance && operation <= GO_SEND_BUFFER &&
-      !hawser_ready(connection, operation < GO_WRITE ? HAWSER_RECEIVE : HAWSER_SEND)) {
-    return outcome(GO_AGAIN, 0, NULL);
-  }
-  const hawser_timeout timeout = polls ? HAWSER_BRIEFLY : HAWSER_NO_WAIT;
+  const hawser_buffer* const given = (hawser_buffer*)memory;
+  struct iovec part = {bytes, size};
   int status = 0;
   size_t count = 0;
   uint64_t announced = 0;
@@ -50,10 +40,10 @@ go_outcome go_attempt(go_operation operation, uintptr_t handle, int descriptor, 
       count = announced;
       break;
     case GO_RECEIVE:
-      status = hawser_receive(connection, bytes, size, timeout, &count);
+      status = hawser_receivev_some(connection, &part, 1, progress, timeout, &count);
       break;
     case GO_RECEIVE_BUFFER:
-      status = hawser_receive_buffer(connection, (hawser_buffer*)memory, timeout, &count);
+      status = hawser_receive_buffer_some(connection, given, progress, timeout, &count);
       break;
     case GO_RECEIVE_POOLED:
       status = hawser_receive_pooled(connection, (hawser_pool*)memory, timeout, &buffer);
@@ -65,15 +55,19 @@ go_outcome go_attempt(go_operation operation, uintptr_t handle, int descriptor, 
       status = hawser_write_some(connection, bytes, size, timeout, &count);
       break;
     case GO_SEND:
-      status = header_size == 0
-                   ? hawser_send(connection, bytes, size, timeout, 0)
-                   : hawser_send_with_header(connection, header, header_size, bytes, size, timeout, 0);
+      status = hawser_send_some(connection, header, header_size, &part, 1, progress, timeout, 0);
       break;
     case GO_SEND_BUFFER:
-      status = hawser_send_buffer(connection, header, header_size, (hawser_buffer*)memory, timeout);
+      status = hawser_send_buffer_some(connection, header, header_size, given, progress, timeout);
       break;
     case GO_FLUSH:
       status = hawser_flush(connection, HAWSER_NO_WAIT);
+      break;
+    case GO_SUSPEND_SEND:
+    case GO_SUSPEND_RECEIVE:
+      if (given != NULL) part = (struct iovec){hawser_buffer_data(given), hawser_buffer_size(given)};
+      status =
+          (operation == GO_SUSPEND_SEND ? hawser_suspend_send : hawser_suspend_receive)(connection, &part, 1);
       break;
     case GO_WITHDRAW:
       status = hawser_withdraw(connection);
@@ -84,6 +78,9 @@ go_outcome go_attempt(go_operation operation, uintptr_t handle, int descriptor, 
     case GO_CLOSE:
       status = hawser_close_within(connection, HAWSER_NO_WAIT);
       break;
+    case GO_CLOSE_IN_BACKGROUND:
+      status = hawser_close_in_background(connection);
+      break;
     case GO_ACCEPT:
       status = hawser_accept((hawser_listener*)handle, HAWSER_NO_WAIT, &arrival);
       break;
@@ -91,7 +88,7 @@ go_outcome go_attempt(go_operation operation, uintptr_t handle, int descriptor, 
       status = hawser_connecting_finish((hawser_connecting*)handle, HAWSER_NO_WAIT, &arrival);
       break;
   }
-  if (status == HAWSER_WOULD_BLOCK && readable(descriptor)) status = GO_AGAIN;
+  if (status == HAWSER_WOULD_BLOCK && hawser_call_again()) status = GO_AGAIN;
   return outcome(status, count, buffer != NULL ? (void*)buffer : (void*)arrival);
 }
 

@@ -27,18 +27,21 @@ typedef enum {
   GO_SEND,
   GO_SEND_BUFFER,
   GO_FLUSH,
+  GO_SUSPEND_SEND,
+  GO_SUSPEND_RECEIVE,
   GO_WITHDRAW,
   GO_HALF_CLOSE,
   GO_CLOSE,
+  GO_CLOSE_IN_BACKGROUND,
   GO_ACCEPT,
   GO_FINISH
 } go_operation;
 
-/* One go at an operation, which never sleeps. With `glance` it does nothing unless the connection is
- * ready, and so asks for no wake-up. HAWSER_WOULD_BLOCK means that `descriptor` will have a new edge. Handles
- * come as integers and Go's memory as char*, since cgo would check each void* at run time. */
-go_outcome go_attempt(go_operation operation, uintptr_t handle, int descriptor, bool glance, bool polls,
-                      char* bytes, size_t size, char* header, size_t header_size, uintptr_t memory);
+/* One go at an operation, which never sleeps. HAWSER_WOULD_BLOCK means that its descriptor will have a new
+ * edge. Handles come as integers and Go's memory as char*, since cgo would check each void* at run time. */
+go_outcome go_attempt(go_operation operation, uintptr_t handle, hawser_timeout timeout,
+                      hawser_progress* progress, char* bytes, size_t size, char* header, size_t header_size,
+                      uintptr_t memory);
 
 go_outcome go_header(const hawser_connection* connection);
 

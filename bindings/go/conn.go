@@ -19,7 +19,7 @@ type Conn struct {
 	in, out       *gate
 	local, remote net.Addr
 	path          Path
-	partial       []byte // What a ReceiveMessage that timed out was filling. Guarded by in.
+	partial       call // What a ReceiveMessage that timed out was doing. Guarded by in.
 
 	life   sync.Mutex // For the calls that pass no gate.
 	handle *C.hawser_connection
@@ -90,7 +90,7 @@ func (c *Conn) take(what call) (int, error) {
 	if err := c.in.run(what); err != nil {
 		return 0, err
 	}
-	c.partial = nil
+	c.partial = call{}
 	return int(c.in.outcome.size), nil
 }
 
@@ -122,29 +122,6 @@ func (c *Conn) CloseWrite() error {
 	c.out.Lock()
 	defer c.out.Unlock()
 	return c.wrap("close", c.out.once(C.GO_HALF_CLOSE))
-}
-
-// Close makes blocked and later calls fail with net.ErrClosed, and waits for up to Options.Linger until the
-// peer's host holds every byte. It fails if the peer has vanished, or has closed without reading
-// everything. The connection is released either way.
-func (c *Conn) Close() error {
-	if !c.out.refuse(net.ErrClosed) {
-		return c.wrap("close", net.ErrClosed)
-	}
-	runtime.SetFinalizer(c, nil)
-	c.in.close()
-	c.out.Lock()
-	c.out.file.SetReadDeadline(time.Time{})
-	err := c.out.repeat(call{operation: C.GO_CLOSE})
-	c.out.Unlock()
-	c.out.close()
-
-	c.life.Lock()
-	defer c.life.Unlock()
-	c.final = statisticsOf(c.handle)
-	C.hawser_connection_free(c.handle)
-	c.handle = nil
-	return c.wrap("close", err)
 }
 
 // Abort ends the connection at once, even during Close. Calls then fail with syscall.ECONNABORTED, and the

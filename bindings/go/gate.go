@@ -18,6 +18,7 @@ type call struct {
 	operation     C.go_operation
 	bytes, header []byte
 	memory        unsafe.Pointer // A hawser_buffer or a hawser_pool.
+	progress      C.hawser_progress
 }
 
 // A gate admits one goroutine at a time to one direction of a connection, a listener or a connect, and does
@@ -30,18 +31,19 @@ type gate struct {
 	pace       pace
 
 	// These pass through fields, so that no call allocates a closure.
-	attempt func(descriptor uintptr) bool
-	call    call
-	glance  bool
-	outcome C.go_outcome
+	attempt  func(descriptor uintptr) bool
+	call     call
+	timeout  C.hawser_timeout
+	progress C.hawser_progress // Of the last call.
+	outcome  C.go_outcome
 
 	control sync.Mutex // Keeps a new deadline from undoing a refusal.
 	refusal atomic.Pointer[error]
 }
 
-// duplicate returns a descriptor of the caller's own.
+// duplicate returns a descriptor of the caller's own, which is none of the standard three.
 func duplicate(descriptor uintptr) (int, error) {
-	copied, _, errno := syscall.Syscall(syscall.SYS_FCNTL, descriptor, syscall.F_DUPFD_CLOEXEC, 0)
+	copied, _, errno := syscall.Syscall(syscall.SYS_FCNTL, descriptor, syscall.F_DUPFD_CLOEXEC, 3)
 	if errno != 0 {
 		return -1, os.NewSyscallError("fcntl", errno)
 	}
@@ -86,14 +88,15 @@ func first(bytes []byte) *C.char {
 
 // attemptCall returns false to sleep until the descriptor's next edge. The poller forgets old edges before
 // the first attempt and never after one, so none is lost.
-func (g *gate) attemptCall(descriptor uintptr) bool {
-	c := &g.call
-	g.outcome = C.go_attempt(c.operation, C.uintptr_t(uintptr(g.handle)), C.int(descriptor), C.bool(g.glance),
-		C.bool(!g.pace.crowded),
+func (g *gate) attemptCall(uintptr) bool {
+	g.outcome = g.enter(&g.call, g.timeout)
+	return g.outcome.status != C.HAWSER_WOULD_BLOCK
+}
+
+func (g *gate) enter(c *call, timeout C.hawser_timeout) C.go_outcome {
+	return C.go_attempt(c.operation, C.uintptr_t(uintptr(g.handle)), timeout, &g.progress,
 		first(c.bytes), C.size_t(len(c.bytes)), first(c.header), C.size_t(len(c.header)),
 		C.uintptr_t(uintptr(c.memory)))
-	g.glance = false
-	return g.outcome.status != C.HAWSER_WOULD_BLOCK
 }
 
 // run repeats a call until it has an answer, the deadline passes or the gate refuses. The caller holds the
@@ -109,17 +112,16 @@ func (g *gate) run(c call) error {
 	return err
 }
 
-// repeat first glances, then lets other goroutines run, and only then polls and sleeps. In a crowd it
-// glances again instead of polling: the answer may come while the others run, and then needs no wake-up.
+// repeat takes one turn, then lets other goroutines run, and only then polls and sleeps.
 func (g *gate) repeat(c call) error {
-	g.call, g.glance = c, true
+	g.call, g.progress, g.timeout = c, c.progress, C.HAWSER_ONE_TURN
 	err := g.raw.Read(g.attempt)
 	for turn := 0; err == nil && g.outcome.status == C.GO_AGAIN; turn++ {
 		if turn == 0 {
 			g.pace.beginWait()
 		}
 		g.pace.giveWay()
-		g.glance = g.pace.crowded && turn < glancesInACrowd
+		g.timeout = g.pace.timeout(turn)
 		err = g.raw.Read(g.attempt)
 	}
 	g.call = call{}
@@ -138,7 +140,18 @@ func (g *gate) once(operation C.go_operation) error {
 	if g.refused() == net.ErrClosed {
 		return net.ErrClosed
 	}
-	return errorOf(C.go_attempt(operation, C.uintptr_t(uintptr(g.handle)), -1, false, false, nil, 0, nil, 0, 0))
+	return errorOf(g.enter(&call{operation: operation}, C.HAWSER_NO_WAIT))
+}
+
+// runResumable is run for a message in the program's memory. If it stops half way, a later call can resume it.
+func (g *gate) runResumable(c call, suspend C.go_operation) error {
+	g.progress = C.hawser_progress{}
+	err := g.run(c)
+	if err != nil && g.progress.begun {
+		c.operation = suspend
+		g.enter(&c, C.HAWSER_NO_WAIT)
+	}
+	return err
 }
 
 func (g *gate) refused() error {

@@ -14,8 +14,8 @@ const MaxHeader = C.HAWSER_MAX_HEADER
 // Send sends one message, with a header that may be nil.
 //
 // A message larger than Path.MaxInPlace may be half sent when the deadline passes. Set a new deadline and
-// repeat the call with the same, unchanged slices, and it resumes. Sending anything else first fails the
-// connection, so that the peer never takes a part for the whole.
+// repeat the call with the same, unchanged slices, and it resumes, or Withdraw. Sending anything else first
+// fails the connection, so that the peer never takes a part for the whole.
 func (c *Conn) Send(header, body []byte) error {
 	return c.send(call{operation: C.GO_SEND, header: header, bytes: body})
 }
@@ -34,11 +34,11 @@ func (c *Conn) SendBuffer(header []byte, body *Buffer) error {
 func (c *Conn) send(what call) error {
 	c.out.Lock()
 	defer c.out.Unlock()
-	return c.wrap("send", c.out.run(what))
+	return c.wrap("send", c.out.runResumable(what, C.GO_SUSPEND_SEND))
 }
 
-// Withdraw takes back a SendBuffer that timed out. It fails with syscall.EINPROGRESS once the receiver has
-// named a destination.
+// Withdraw takes back a Send or SendBuffer that timed out half done. It fails with syscall.EINPROGRESS once
+// the receiver has named a destination for a Buffer.
 func (c *Conn) Withdraw() error {
 	c.out.Lock()
 	defer c.out.Unlock()
@@ -85,8 +85,8 @@ func (c *Conn) ReceiveBuffer(room *Buffer) (n int, header []byte, err error) {
 func (c *Conn) receive(what call) (n int, header []byte, err error) {
 	c.in.Lock()
 	defer c.in.Unlock()
-	if n, err = c.take(what); err == nil {
-		header = c.header()
+	if err = c.in.runResumable(what, C.GO_SUSPEND_RECEIVE); err == nil {
+		n, header, c.partial = int(c.in.outcome.size), c.header(), call{}
 	}
 	return n, header, c.wrap("receive", err)
 }
@@ -97,22 +97,21 @@ func (c *Conn) ReceiveMessage() (body, header []byte, err error) {
 	c.in.Lock()
 	defer c.in.Unlock()
 	for {
-		if c.partial == nil {
-			if err := c.in.run(call{operation: C.GO_NEXT}); err != nil {
-				return nil, nil, c.wrap("receive", err)
-			}
-			c.partial = make([]byte, c.in.outcome.size)
+		what := c.partial
+		what.operation = C.GO_RECEIVE
+		c.in.progress = what.progress
+		n, err := c.take(what)
+		if err == nil && n == 0 {
+			return []byte{}, c.header(), c.wrap("receive", nil)
 		}
-		body = c.partial
-		n, err := c.take(call{operation: C.GO_RECEIVE, bytes: body})
 		if err == nil {
-			return body[:n], c.header(), c.wrap("receive", nil)
+			return what.bytes[:n], c.header(), c.wrap("receive", nil)
 		}
-		// Either of these means that the message which was measured has been withdrawn.
-		if !errors.Is(err, syscall.ECANCELED) && !errors.Is(err, syscall.EOVERFLOW) {
+		c.partial.progress = c.in.progress
+		if !errors.Is(err, syscall.EOVERFLOW) {
 			return nil, nil, c.wrap("receive", err)
 		}
-		c.partial = nil
+		c.partial.bytes = make([]byte, c.in.progress.needed)
 	}
 }
 

@@ -1,5 +1,8 @@
 package hawser
 
+// #include "calls.h"
+import "C"
+
 import (
 	"runtime"
 	"sync"
@@ -19,11 +22,11 @@ type pace struct {
 }
 
 const (
-	bytesInATurn    = 1 << 20
-	costOfACall     = 4 << 10 // In bytes.
-	turnsInALap     = 16      // So that a connection with little traffic seldom pays for a visit.
-	visitEvery      = time.Millisecond
-	glancesInACrowd = 8
+	bytesInATurn  = 1 << 20
+	costOfACall   = 4 << 10 // In bytes.
+	turnsInALap   = 16      // So that a connection with little traffic seldom pays for a visit.
+	visitEvery    = time.Millisecond
+	turnsInACrowd = 8
 )
 
 var (
@@ -36,6 +39,18 @@ func (p *pace) beginWait() {
 	wait := waits.Add(1)
 	p.crowded = wait-p.lastWait > crowd
 	p.lastWait = wait
+}
+
+// timeout chooses how a call goes on after it has given way. In a crowd it takes short turns instead of
+// polling: the answer may come while the others run, and then needs no wake-up.
+func (p *pace) timeout(turn int) C.hawser_timeout {
+	if !p.crowded {
+		return C.HAWSER_BRIEFLY
+	}
+	if turn < turnsInACrowd {
+		return C.HAWSER_ONE_TURN
+	}
+	return C.HAWSER_NO_WAIT
 }
 
 // spend accounts for a call that may not have waited.

@@ -27,7 +27,8 @@ class Buffer {
   Buffer() noexcept = default;
 
   /// Zeroed and page-aligned. Huge pages come from the system's reserve; where that is short, the buffer
-  /// gets ordinary ones and `huge_pages()` says so. The memory is absent in a forked child.
+  /// gets ordinary ones and `huge_pages()` says so. A forked child can read the memory, and sees the parent's
+  /// later writes; it cannot write it.
   static Result<Buffer> allocate(std::size_t size, Pages pages = Pages::ordinary);
   /// Memory of your own: heap, or a mapping of tmpfs, hugetlbfs or a file. It must stay mapped while this
   /// buffer, or a copy or slice of it, exists or is busy; `owner` is kept for that long, and its
@@ -58,6 +59,7 @@ class Buffer {
 
 /// Buffers of one size, cut from one allocation, so that they are registered once. Any thread may take one.
 /// It returns to the pool when its last copy or slice is gone and it is not busy. Copies share the pool.
+/// The memory of `create` is absent in a forked child.
 class BufferPool {
  public:
   static Result<BufferPool> create(std::size_t buffer_size, std::size_t count, Pages pages = Pages::ordinary);

@@ -58,12 +58,21 @@ struct Piece {
   std::uint64_t remaining = 0;  ///< Bytes of the message that follow these; 0 on its last piece.
 };
 
+/// How far one message has come, over the calls of `send_some` or `receive_some` that move it. Begin with a
+/// new one, and pass it on unchanged. A call that succeeds clears it.
+struct Progress {
+  std::uint64_t bytes = 0;   ///< That have moved, unless a Buffer is moving in the background.
+  std::uint64_t needed = 0;  ///< After `buffer_too_small`, the room that the message needs.
+  bool begun = false;        ///< The message is half done.
+};
+
 /// One ordered sequence of messages each way. `send` and `receive` keep their boundaries; `write` and
 /// `read` ignore them.
 ///
-/// After `timed_out` or `would_block` the connection is usable and the buffer is yours again. A `send`,
-/// `write` or `receive` larger than `max_in_place()` may then be half done: repeat it with the same,
-/// unchanged memory and it resumes. Going on with other memory abandons it, which fails the connection.
+/// After `timed_out`, `would_block` or `interrupted` the connection is usable and the buffer is yours again.
+/// A `send`, `write` or `receive` larger than `max_in_place()` may then be half done: repeat it with the
+/// same, unchanged memory and it resumes. A hash of all that had moved checks that. Going on with anything
+/// else fails the connection, unless you first `withdraw` the send or `discard` the message.
 class Connection {
  public:
   /// Not connected: every call answers `Errc::closed`.
@@ -91,16 +100,29 @@ class Connection {
   /// Sends a Buffer as one message. One larger than the peer's window is a bulk message: it waits for the
   /// receiver to name a destination and lands there. After `timed_out` or `would_block` such a send goes on,
   /// and the Buffer stays busy: repeat the call, or `withdraw`. Any other sending call withdraws it or, if
-  /// it is too late for that, lets it finish.
+  /// it is too late for that, lets it finish. Changing the Buffer while it is busy fails the connection.
   Result<void> send(const Buffer& message, Deadline deadline = forever);
   Result<void> send(Header header, const Buffer& message, Deadline deadline = forever);
+
+  /// As `send`, but what has gone stays gone: a call carries on from `progress`, and neither reads nor checks
+  /// the bytes before that. So an event loop that keeps the message unchanged pays for no hash. It succeeds
+  /// once the whole message is sent. To stop before that, call `withdraw` or `suspend_send`.
+  Result<void> send_some(Header header, std::span<const ConstBytes> parts, Progress& progress,
+                         Deadline deadline = forever, More hold = More::no);
+  Result<void> send_some(Header header, const Buffer& message, Progress& progress,
+                         Deadline deadline = forever);
+  /// Leaves the message of `send_some` as a half-done `send` would, so that its memory is yours again and a
+  /// later call, with a new `Progress` or none, can resume it. `parts` are all of the message.
+  void suspend_send(std::span<const ConstBytes> parts);
+
   /// Waits only for room to announce the message, which keeps its place in the order, and completes when
   /// the Buffer is free. One larger than `max_in_place()` is a bulk message. An error starts nothing.
   Result<void> start_send(const Buffer& message, std::uint64_t tag, Deadline deadline = forever);
   Result<void> start_send(Header header, const Buffer& message, std::uint64_t tag,
                           Deadline deadline = forever);
-  /// Takes back the bulk send that a call left unfinished, or the oldest one started with `tag`, which then
-  /// completes as `withdrawn`. Never waits. Answers `too_late` once the receiver has named a destination.
+  /// Takes back the message that a call left unfinished, or the oldest one started with `tag`, which then
+  /// completes as `withdrawn`. Never waits. Answers `too_late` once the receiver has named a destination for
+  /// a bulk message. If the peer has taken any of it with `read`, its end of the connection fails.
   Result<void> withdraw();
   Result<void> withdraw(std::uint64_t tag);
 
@@ -144,6 +166,8 @@ class Connection {
   }
   /// The same into memory of the right size. The connection keeps what a half-done call has received.
   Result<std::vector<std::byte>> receive_vector(Deadline deadline = forever);
+  /// `progress` only reports how much that is.
+  Result<std::vector<std::byte>> receive_vector(Progress& progress, Deadline deadline = forever);
   /// Receives into a Buffer, where a bulk message lands directly. After `timed_out` or `would_block` it may
   /// go on landing, and the Buffer is then busy: repeat the call, or `discard`.
   Result<std::size_t> receive(const Buffer& buffer, Deadline deadline = forever);
@@ -157,8 +181,17 @@ class Connection {
   Result<Incoming> next(Deadline deadline = forever);
   /// The header of the message that was last looked at or taken.
   ConstBytes header() const noexcept;
-  /// Copies what has arrived of the current or next message, and never crosses its end.
+  /// Copies what has arrived of the current or next message, and never crosses its end. If its sender
+  /// withdraws the message, the next call answers `withdrawn`, once.
   Result<Piece> receive_some(Bytes buffer, Deadline deadline = forever);
+  /// As `receive`, but a call carries on from `progress`, and does not check the bytes before that. It
+  /// succeeds once the whole message is there. To stop before that, call `discard` or `suspend_receive`.
+  /// After `buffer_too_small`, the same `progress` with more room takes whichever message is next by then.
+  Result<std::size_t> receive_some(std::span<const Bytes> parts, Progress& progress,
+                                   Deadline deadline = forever);
+  Result<std::size_t> receive_some(const Buffer& buffer, Progress& progress, Deadline deadline = forever);
+  /// Leaves the message of `receive_some` as a half-done `receive` would. `parts` are all of its room.
+  void suspend_receive(std::span<const Bytes> parts);
   /// Drops the next message, or the rest of one that is begun or half done.
   Result<void> discard(Deadline deadline = forever);
 
@@ -214,7 +247,8 @@ class Connection {
                                   std::uint64_t desired, std::uint64_t tag);
 
   /// Waits for at least one completion of any `start_` call, and returns the filled part of `room`. Each
-  /// comes exactly once. Only when all are taken does it answer that the connection has ended.
+  /// comes exactly once. Only when all are taken, and no message is left for `start_receive`, does it answer
+  /// that the connection has ended.
   Result<std::span<Completion>> completions(std::span<Completion> room, Deadline deadline = forever);
 
   /// Asks the peer's library for an answer, whatever its program is doing and however full the windows
@@ -228,14 +262,18 @@ class Connection {
 
   /// Discards unread input and waits until the peer's host holds every byte that we sent, for at most
   /// `linger` or until the deadline. No other thread may be in a call, `abort` and `statistics` apart.
-  /// Fails if the peer has vanished, or has closed without reading everything. After `would_block` or
-  /// `timed_out` it can be repeated (with `no_wait`, for up to `linger`); after `timed_out` the destructor
-  /// does not wait again. Any other answer is final, and later calls answer `Errc::closed`.
+  /// Fails if the peer has vanished, or has closed without reading everything. After `would_block`,
+  /// `interrupted` or `timed_out` it can be repeated (with `no_wait`, for up to `linger`); after `timed_out`
+  /// the destructor does not wait again. Any other answer is final, and later calls answer `Errc::closed`.
   Result<void> close();
   Result<void> close(Deadline deadline);
   /// Closes, and also waits until the peer's program has read everything and closed, which confirms that it
   /// is content with what it got. Both ends may call it. `linger` does not apply.
   Result<void> close_together(Deadline deadline = forever);
+  /// Closes without waiting. If that cannot finish at once it answers `would_block`, and the library goes on
+  /// for up to `linger`, even after the connection is destroyed; a normal exit of the process waits for that.
+  /// Only the log learns of a later failure. Later calls answer `Errc::closed`, but `abort` still works.
+  Result<void> close_in_background();
   /// Ends the connection at once, from any thread. Blocked and later calls answer `Errc::aborted`; the
   /// peer gets what had arrived and then `connection_reset`.
   void abort() noexcept;

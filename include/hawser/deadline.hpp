@@ -6,7 +6,7 @@
 namespace hawser {
 
 /// How long a call may wait: a duration (`1s`, counted anew by each call that is given it), a point in
-/// time, `forever`, or `no_wait` or `briefly`, which make the call non-blocking.
+/// time, `forever`, or `no_wait`, `briefly` or `one_turn`, which make the call non-blocking.
 class Deadline {
  public:
   using Clock = std::chrono::steady_clock;
@@ -28,11 +28,17 @@ class Deadline {
     deadline.kind_ = polling ? Kind::briefly : Kind::no_wait;
     return deadline;
   }
+  static constexpr Deadline for_one_turn() noexcept {
+    Deadline deadline;
+    deadline.kind_ = Kind::one_turn;
+    return deadline;
+  }
 
-  /// False for `no_wait` and `briefly`.
+  /// False for `no_wait`, `briefly` and `one_turn`.
   constexpr bool waits() const noexcept { return kind_ < Kind::briefly; }
-  /// False for `no_wait`.
-  constexpr bool polls() const noexcept { return kind_ != Kind::no_wait; }
+  /// False for `no_wait` and `one_turn`.
+  constexpr bool polls() const noexcept { return kind_ < Kind::no_wait; }
+  constexpr bool is_one_turn() const noexcept { return kind_ == Kind::one_turn; }
 
   /// When a wait that starts now must end. Only a duration reads the clock.
   Clock::time_point expiry() const noexcept {
@@ -41,7 +47,7 @@ class Deadline {
   }
 
  private:
-  enum class Kind : std::uint8_t { forever, timeout, point, briefly, no_wait };
+  enum class Kind : std::uint8_t { forever, timeout, point, briefly, no_wait, one_turn };
   static constexpr std::chrono::hours as_good_as_forever{24 * 365 * 100};
 
   Clock::duration time_{};
@@ -54,5 +60,10 @@ inline constexpr Deadline no_wait = Deadline::non_blocking();
 /// The same, but a call on a connection first polls for as long as a blocking one would. It suits a thread
 /// that has nothing else to do, yet must sleep in another's event loop.
 inline constexpr Deadline briefly = Deadline::non_blocking(true);
+/// For an event loop that has other work: each call on a connection takes one short step of a blocking call's
+/// wait. It answers `would_block` with `call_again()` while it has more to move or polling still pays. Then
+/// it asks the peer for a wake-up, looks once more, and answers without `call_again()`: sleep on the
+/// descriptor.
+inline constexpr Deadline one_turn = Deadline::for_one_turn();
 
 }  // namespace hawser

@@ -11,9 +11,10 @@ namespace hawser {
 /// The failures that programs usually tell apart. Each is an errno value, so it equals the matching
 /// `std::errc`. A failure of the system keeps its own errno, named here or not.
 enum class Errc : int {
-  would_block = EAGAIN,                ///< A `no_wait` call cannot finish yet. Repeat it.
-  timed_out = ETIMEDOUT,               ///< The call's deadline passed. The connection is still usable.
-  end_of_stream = ENODATA,             ///< The peer ended its direction, and all of it has been read.
+  would_block = EAGAIN,     ///< A `no_wait` call cannot finish yet. Repeat it.
+  timed_out = ETIMEDOUT,    ///< The call's deadline passed. The connection is still usable.
+  interrupted = EINTR,      ///< An `Interrupter` ended the wait, which is as if its deadline had passed.
+  end_of_stream = ENODATA,  ///< The peer ended its direction, and all of it has been read.
   connection_reset = ECONNRESET,       ///< The peer aborted, died or can no longer be reached.
   connection_refused = ECONNREFUSED,   ///< Nothing listens there.
   aborted = ECONNABORTED,              ///< This side aborted the connection.
@@ -45,13 +46,19 @@ class Error {
 
   /// Reads "`action`: the system's text for `number`", and the remedy if one is known.
   static Error from_errno(std::string_view action, int number = errno);
-  /// These two never allocate.
+  /// These four never allocate. `yielded` is a `would_block` that says `call_again`.
   static Error would_block() noexcept;
+  static Error yielded() noexcept;
   static Error timed_out() noexcept;
+  static Error interrupted() noexcept;
 
   Errc errc() const noexcept { return detail_->code; }
   std::error_code code() const noexcept { return {static_cast<int>(errc()), std::generic_category()}; }
   const std::string& message() const noexcept { return detail_->message; }
+
+  /// Tells the two meanings of `would_block` apart. True: the call has had its turn, so repeat it without
+  /// waiting for the descriptor. False: the descriptor will have a new edge, so it is safe to sleep.
+  bool call_again() const noexcept { return detail_->call_again; }
 
   /// The same code, reading "`context`: message".
   Error within(std::string_view context) const;
@@ -65,6 +72,7 @@ class Error {
   struct Detail {
     Errc code;
     std::string message;
+    bool call_again = false;
   };
   Error() noexcept = default;
   explicit Error(const Detail& immortal) noexcept : detail_(std::shared_ptr<void>(), &immortal) {}

@@ -5,6 +5,7 @@
 #include <hawser/buffer.hpp>
 #include <hawser/connect.hpp>
 #include <hawser/connection.hpp>
+#include <hawser/interrupter.hpp>
 #include <hawser/listener.hpp>
 #include <hawser/log.hpp>
 #include <hawser/poller.hpp>

@@ -24,6 +24,7 @@ class [[nodiscard]] Result {
   explicit operator bool() const noexcept { return has_value(); }
   /// True when this holds an error with that code.
   bool is(Errc code) const noexcept { return !has_value() && error() == code; }
+  bool call_again() const noexcept { return !has_value() && error().call_again(); }
 
   /// The value, or throws `Exception` with the error's sentence.
   T& value() & { return throw_if_error(), **this; }
@@ -59,6 +60,7 @@ class [[nodiscard]] Result<void> {
   bool has_value() const noexcept { return error_.detail_ == nullptr; }
   explicit operator bool() const noexcept { return has_value(); }
   bool is(Errc code) const noexcept { return !has_value() && error_ == code; }
+  bool call_again() const noexcept { return !has_value() && error_.call_again(); }
   void value() const {
     if (!has_value()) throw_error(error_);
   }

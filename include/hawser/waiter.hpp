@@ -17,11 +17,10 @@ inline void relax() noexcept {
 }
 
 /// Decides how long to poll before sleeping, and stops polling where it does not pay, as when both ends
-/// share a core. Blocking calls use one. An event loop of your own can take the same steps:
+/// share a core. Blocking calls and the deadline `one_turn` use one. So can a loop that polls something else:
 ///
-///     while (!connection.ready(Direction::receive) && waiter.spin()) {}
+///     while (!ready() && waiter.spin()) {}
 ///     waiter.finish();
-///     auto size = connection.receive(buffer, no_wait);  // On would_block, sleep on the descriptor.
 class Waiter {
  public:
   static constexpr std::chrono::microseconds default_spin{50};

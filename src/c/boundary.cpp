@@ -8,8 +8,10 @@ namespace {
 thread_local std::optional<Error> last_error;
 /// For failures that must be told without allocating.
 thread_local const char* last_sentence = "nothing has failed on this thread";
+thread_local bool last_says_call_again = false;
 
-int fail_plainly(int code, const char* sentence) noexcept {
+int fail_plainly(int code, const char* sentence, bool call_again = false) noexcept {
+  last_says_call_again = call_again;
   last_sentence = sentence;
   return code;
 }
@@ -18,7 +20,7 @@ int fail_plainly(int code, const char* sentence) noexcept {
 
 int fail(const Error& error) noexcept {
   last_error = error;
-  return fail_plainly(static_cast<int>(error.errc()), last_error->message().c_str());
+  return fail_plainly(static_cast<int>(error.errc()), last_error->message().c_str(), error.call_again());
 }
 
 int fail_with_exception() noexcept {
@@ -40,3 +42,5 @@ int fail_with_null() noexcept {
 }  // namespace hawser::c
 
 const char* hawser_error() { return hawser::c::last_sentence; }
+
+bool hawser_call_again() { return hawser::c::last_says_call_again; }

@@ -55,7 +55,16 @@ int make(Handle** made, auto create, const auto*... needed) noexcept {
 inline Deadline deadline_of(hawser_timeout timeout) {
   if (timeout == HAWSER_FOREVER) return forever;
   if (timeout == HAWSER_NO_WAIT) return no_wait;
+  if (timeout == HAWSER_ONE_TURN) return one_turn;
   return timeout == HAWSER_BRIEFLY ? briefly : Deadline(std::chrono::nanoseconds(timeout));
+}
+
+/// Runs `call`, which takes a `Progress` and returns a status.
+inline int with_progress(hawser_progress& kept, auto call) {
+  Progress progress{kept.bytes, kept.needed, kept.begun};
+  const int status = call(progress);
+  kept = {progress.bytes, progress.needed, progress.begun};
+  return status;
 }
 
 inline More more_of(int flags) { return static_cast<More>((flags & HAWSER_MORE) != 0); }

@@ -79,6 +79,15 @@ int hawser_send_buffer(hawser_connection* connection, const void* header, size_t
       connection, message);
 }
 
+int hawser_send_buffer_some(hawser_connection* connection, const void* header, size_t header_size,
+                            const hawser_buffer* message, hawser_progress* progress, hawser_timeout timeout) {
+  const auto send = [&](Progress& so_far) {
+    return status_of(
+        connection->send_some(Header({header, header_size}), *message, so_far, deadline_of(timeout)));
+  };
+  return guarded([&] { return with_progress(*progress, send); }, connection, message, progress);
+}
+
 int hawser_start_send(hawser_connection* connection, const void* header, size_t header_size,
                       const hawser_buffer* message, uint64_t tag, hawser_timeout timeout) {
   return guarded(
@@ -101,6 +110,14 @@ int hawser_receive_buffer(hawser_connection* connection, const hawser_buffer* ro
                           size_t* size) {
   return guarded([&] { return give_result(size, connection->receive(*room, deadline_of(timeout))); },
                  connection, room);
+}
+
+int hawser_receive_buffer_some(hawser_connection* connection, const hawser_buffer* room,
+                               hawser_progress* progress, hawser_timeout timeout, size_t* size) {
+  const auto receive = [&](Progress& so_far) {
+    return give_result(size, connection->receive_some(*room, so_far, deadline_of(timeout)));
+  };
+  return guarded([&] { return with_progress(*progress, receive); }, connection, room, progress);
 }
 
 int hawser_receive_pooled(hawser_connection* connection, const hawser_pool* pool, hawser_timeout timeout,

@@ -113,6 +113,10 @@ int hawser_close_together(hawser_connection* connection, hawser_timeout timeout)
   return guarded([&] { return status_of(connection->close_together(deadline_of(timeout))); }, connection);
 }
 
+int hawser_close_in_background(hawser_connection* connection) {
+  return guarded([&] { return status_of(connection->close_in_background()); }, connection);
+}
+
 int hawser_half_close(hawser_connection* connection) {
   return guarded([&] { return status_of(connection->half_close()); }, connection);
 }

@@ -11,6 +11,7 @@
 struct hawser_options : hawser::Options {};
 struct hawser_domain : hawser::Domain {};
 struct hawser_connecting : hawser::Connecting {};
+struct hawser_interrupter : hawser::Interrupter {};
 struct hawser_buffer : hawser::Buffer {};
 struct hawser_pool : hawser::BufferPool {};
 struct hawser_grant : hawser::Grant {};

@@ -68,6 +68,22 @@ int hawser_send_with_header(hawser_connection* connection, const void* header, s
       connection);
 }
 
+int hawser_send_some(hawser_connection* connection, const void* header, size_t header_size,
+                     const iovec* parts, size_t count, hawser_progress* progress, hawser_timeout timeout,
+                     int flags) {
+  const auto send = [&](Progress& so_far) {
+    return status_of(connection->send_some(Header({header, header_size}),
+                                           list_of(connection->gathered, parts, count), so_far,
+                                           deadline_of(timeout), more_of(flags)));
+  };
+  return guarded([&] { return with_progress(*progress, send); }, connection, progress);
+}
+
+int hawser_suspend_send(hawser_connection* connection, const iovec* parts, size_t count) {
+  return guarded([&] { return connection->suspend_send(list_of(connection->gathered, parts, count)), 0; },
+                 connection);
+}
+
 int hawser_write(hawser_connection* connection, const void* bytes, size_t size, hawser_timeout timeout,
                  int flags) {
   return guarded(
@@ -167,6 +183,20 @@ int hawser_receive_some(hawser_connection* connection, void* room, size_t capaci
                           remaining);
       },
       connection);
+}
+
+int hawser_receivev_some(hawser_connection* connection, const iovec* parts, size_t count,
+                         hawser_progress* progress, hawser_timeout timeout, size_t* size) {
+  const auto receive = [&](Progress& so_far) {
+    return give_result(size, connection->receive_some(list_of(connection->scattered, parts, count), so_far,
+                                                      deadline_of(timeout)));
+  };
+  return guarded([&] { return with_progress(*progress, receive); }, connection, progress);
+}
+
+int hawser_suspend_receive(hawser_connection* connection, const iovec* parts, size_t count) {
+  return guarded([&] { return connection->suspend_receive(list_of(connection->scattered, parts, count)), 0; },
+                 connection);
 }
 
 int hawser_discard(hawser_connection* connection, hawser_timeout timeout) {

@@ -1,4 +1,4 @@
-// Descriptors and the Poller.
+// Descriptors, the Poller and interrupts.
 
 #include "c/boundary.hpp"
 
@@ -80,6 +80,20 @@ int hawser_poller_descriptor(hawser_poller* poller, int* descriptor) {
 }
 
 void hawser_poller_free(hawser_poller* poller) { delete poller; }
+
+int hawser_interrupter_for_this_thread(hawser_interrupter** made) {
+  return make(made, Interrupter::for_this_thread);
+}
+
+void hawser_interrupt(const hawser_interrupter* interrupter) {
+  if (interrupter != nullptr) interrupter->interrupt();
+}
+
+void hawser_interrupter_clear(const hawser_interrupter* interrupter) {
+  if (interrupter != nullptr) interrupter->clear();
+}
+
+void hawser_interrupter_free(hawser_interrupter* interrupter) { delete interrupter; }
 }
 
 }  // namespace hawser::c

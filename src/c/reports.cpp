@@ -45,6 +45,15 @@ int hawser_connection_statistics(const hawser_connection* connection, hawser_sta
       connection, statistics);
 }
 
+int hawser_set_keepalive(hawser_connection* connection, int64_t nanoseconds) {
+  return guarded([&] { return status_of(connection->set_keepalive(std::chrono::nanoseconds(nanoseconds))); },
+                 connection);
+}
+
+uint64_t hawser_signs_of_life(const hawser_connection* connection) {
+  return connection != nullptr ? connection->signs_of_life() : 0;
+}
+
 int hawser_check(hawser_connection* connection, hawser_timeout timeout, int64_t* nanoseconds) {
   return guarded(
       [&] {

@@ -1,6 +1,6 @@
 #include "connection/arrivals.hpp"
 
-#include "os/condition.hpp"
+#include "os/try.hpp"
 
 namespace hawser::core {
 
@@ -26,7 +26,7 @@ Result<Connection> Arrivals::take(Deadline deadline) {
     if (bell.exposed()) bell.arm(Bell::event_loop);
     return Error::would_block();
   }
-  if (!os::wait_until(changed_, lock, deadline, has_answer)) return Error::timed_out();
+  HAWSER_TRY(changed_.wait(lock, deadline, has_answer));
   if (closed_) return *closed_;
   Connection connection(std::move(sessions_.front()));
   sessions_.pop_front();

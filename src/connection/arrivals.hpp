@@ -1,10 +1,10 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <optional>
 
 #include "connection/session.hpp"
+#include "os/condition.hpp"
 
 namespace hawser::core {
 
@@ -28,7 +28,7 @@ class Arrivals : public Waitable {
  private:
   os::Birth birth_;
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  os::Condition changed_;
   std::deque<std::unique_ptr<Session>> sessions_;
   std::optional<Error> closed_;
 };

@@ -8,7 +8,7 @@
 namespace hawser::core {
 
 inline bool is_open(const std::unique_ptr<Session>& session) {
-  return is_ours(session) && !session->status().has(Status::closed);
+  return is_ours(session) && !session->status().has(Status::closed | Status::detached);
 }
 
 /// Makes a call on one direction of an open connection.

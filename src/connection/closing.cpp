@@ -12,8 +12,12 @@ void Closing::begin() {
   // Without an end, the peer gets the complete messages and then a reset.
   cut_short_ = !session_.sender.wind_up();
   const bool in_order = !cut_short_ && !session_.status().has(Status::halted) && session_.sender.half_close();
-  if (in_order)
-    session_.control.with([&] { session_.control.outbox.post({Kind::goodbye, session_.receiver.tally()}); });
+  if (in_order) {
+    const Receiver& receiver = session_.receiver;
+    session_.control.with([&] {
+      session_.control.outbox.post({Kind::goodbye, receiver.tally(), receiver.holds_unread_bulk() ? 1U : 0U});
+    });
+  }
   session_.note_closing();
 }
 
@@ -23,9 +27,12 @@ Result<void> Closing::close(Deadline deadline, bool together) {
   if (deadline.waits()) session_.sender.leave_poller();
   if (!session_.status().has(Status::closing)) begin();
 
-  const auto outcome = session_.sender.flush(
-      deadline, together && !cut_short_ ? Delivery::Until::peer_closes : Delivery::Until::held);
-  if (outcome.is(Errc::would_block) && (together || !overdue())) return outcome.error();
+  using Until = Delivery::Until;
+  const auto outcome = session_.sender.flush(deadline, !together    ? Until::held_or_lingered
+                                                       : cut_short_ ? Until::held
+                                                                    : Until::peer_closes);
+  if (outcome.is(Errc::interrupted) || (outcome.is(Errc::would_block) && (together || !overdue())))
+    return outcome.error();
   if (outcome.is(Errc::would_block) || outcome.is(Errc::timed_out)) {
     timed_out_ = true;
     return Error(Errc::timed_out,
@@ -42,6 +49,7 @@ Result<void> Closing::close(Deadline deadline, bool together) {
 
 void Closing::finish() {
   if (session_.status().has(Status::closed) || timed_out_) return;
+  const os::Uninterruptible uninterruptible;
   const bool begun = session_.status().has(Status::closing);
   static_cast<void>(close(begun ? Deadline(linger_expiry_) : Deadline(session_.settings().linger)));
 }

@@ -59,8 +59,42 @@ std::size_t Completions::take_done_at_once(std::span<Completion> room) {
   return count;
 }
 
-bool Completions::has_ended() const {
-  return session_.status().has(Status::any) && expected_.load(std::memory_order_relaxed) == 0;
+void Completions::expect_receive() {
+  receives_started_.store(true, std::memory_order_relaxed);
+  expect();
+  // Pairs with the fence in `has_ended`: it sees the message, or this promise.
+  std::atomic_thread_fence(std::memory_order_release);
+}
+
+void Completions::cancel_receive() {
+  expected_.fetch_sub(1);
+  if (session_.status().has(Status::any)) bell.ring();
+}
+
+// Messages that are left may still become completions. But a program that has never started a receive is told
+// of a vanished peer at once.
+bool Completions::has_ended() {
+  const Status& status = session_.status();
+  if (!status.has(Status::any)) return false;
+  if (!status.has(Status::halted | Status::closing) &&
+      (status.has(Status::peer_closed) || receives_started_.load(std::memory_order_relaxed)) &&
+      session_.receiver.has_messages_left()) {
+    if (!watches_receiver_.exchange(true)) timer_.run_soon();
+    return false;
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return expected_.load(std::memory_order_relaxed) == 0;
+}
+
+// On a timer, since the receiver's quick path tells nobody that it has taken the last message.
+void Completions::watch_receiver() {
+  if (session_.receiver.has_messages_left()) {
+    timer_.run_after(interval_);
+    interval_ = std::min<service::Clock::duration>(2 * interval_, std::chrono::milliseconds(250));
+  } else {
+    watches_receiver_ = false;
+    bell.ring();
+  }
 }
 
 Result<std::span<Completion>> Completions::take(std::span<Completion> room, Deadline deadline) {

@@ -8,6 +8,7 @@
 #include <hawser/connection.hpp>
 
 #include "connection/side.hpp"
+#include "service/task.hpp"
 
 namespace hawser::core {
 
@@ -21,6 +22,11 @@ class Completions final : public Side {
   /// Promises one `add`. Any thread.
   void expect() { expected_.fetch_add(1, std::memory_order_relaxed); }
   void add(Completion completion);
+  /// The same promise before a message is taken, so that the end is not announced in between.
+  void expect_receive();
+  /// No message was taken after all.
+  void cancel_receive();
+  void stop_timer() { timer_.stop(); }
 
   /// For what the direction's own thread has done at once, which needs no promise and no lock.
   [[gnu::always_inline]] bool has_room_at_hand() const {
@@ -42,7 +48,8 @@ class Completions final : public Side {
   bool any() const { return taken_ < done_ || any_added_.load(std::memory_order_relaxed); }
   std::size_t take_added(std::span<Completion> room);
   std::size_t take_done_at_once(std::span<Completion> room);
-  bool has_ended() const;
+  bool has_ended();
+  void watch_receiver();
   std::optional<std::chrono::nanoseconds> answer();
 
   std::vector<std::pair<std::uint64_t, std::uint64_t>> done_at_once_;  // Tags and values.
@@ -54,6 +61,11 @@ class Completions final : public Side {
   std::atomic<bool> any_added_{false};
   std::mutex mutex_;
   std::deque<Completion> added_;
+
+  std::atomic<bool> receives_started_{false};
+  std::atomic<bool> watches_receiver_{false};
+  service::Clock::duration interval_ = std::chrono::milliseconds(1);  // The timer's own.
+  service::Task timer_{[this] { watch_receiver(); }};
 };
 
 Error too_many_outstanding();

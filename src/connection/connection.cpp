@@ -1,5 +1,6 @@
 #include <hawser/connection.hpp>
 
+#include "connection/background_close.hpp"
 #include "connection/calls.hpp"
 #include "os/try.hpp"
 
@@ -39,6 +40,8 @@ Connection& Connection::operator=(Connection&& other) noexcept {
 
 Connection::~Connection() {
   if (is_open(session_)) session_->closing.finish();
+  if (core::is_ours(session_) && session_->status().has(Status::detached))
+    core::leave_to_background(std::move(session_));
   core::dispose(session_);
 }
 
@@ -56,6 +59,19 @@ Result<void> Connection::send(std::span<const ConstBytes> parts, Deadline deadli
 
 Result<void> Connection::write(std::span<const ConstBytes> parts, Deadline deadline, More hold) {
   return send_list(session_, parts, Framing::stream, deadline, hold);
+}
+
+Result<void> Connection::send_some(Header header, std::span<const ConstBytes> parts, Progress& progress,
+                                   Deadline deadline, More hold) {
+  if (parts.size() == 1 && header.bytes.empty() && send_small(parts.front(), hold))
+    return progress = {}, Result<void>();
+  return on(session_, &Session::sender, [&](auto& sender) {
+    return sender.send_some(parts, Framing::message, progress, deadline, hold == more, header);
+  });
+}
+
+void Connection::suspend_send(std::span<const ConstBytes> parts) {
+  if (is_open(session_)) session_->sender.suspend(parts);
 }
 
 Result<std::size_t> Connection::write_some(ConstBytes bytes, Deadline deadline) {
@@ -104,6 +120,13 @@ Result<std::vector<std::byte>> Connection::receive_vector(Deadline deadline) {
   return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.receive_vector(deadline); });
 }
 
+Result<std::vector<std::byte>> Connection::receive_vector(Progress& progress, Deadline deadline) {
+  auto message = receive_vector(deadline);
+  const std::size_t kept = is_open(session_) ? session_->receiver.bytes_kept() : 0;
+  progress = {.bytes = kept, .begun = kept > 0};
+  return message;
+}
+
 Result<Incoming> Connection::next(Deadline deadline) {
   return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.next(deadline); });
 }
@@ -111,6 +134,16 @@ Result<Incoming> Connection::next(Deadline deadline) {
 Result<Piece> Connection::receive_some(Bytes buffer, Deadline deadline) {
   return on(session_, &Session::receiver,
             [&](auto& receiver) { return receiver.receive_some(buffer, deadline); });
+}
+
+Result<std::size_t> Connection::receive_some(std::span<const Bytes> parts, Progress& progress,
+                                             Deadline deadline) {
+  return on(session_, &Session::receiver,
+            [&](auto& receiver) { return receiver.receive_some(parts, progress, deadline); });
+}
+
+void Connection::suspend_receive(std::span<const Bytes> parts) {
+  if (is_open(session_)) session_->receiver.suspend(parts);
 }
 
 Result<void> Connection::discard(Deadline deadline) {
@@ -163,8 +196,15 @@ Result<void> Connection::close_together(Deadline deadline) {
   return session_->closing.close(deadline, true);
 }
 
+Result<void> Connection::close_in_background() {
+  auto outcome = close(no_wait);
+  if (outcome.is(Errc::would_block)) core::close_in_background(*session_);
+  if (outcome.is(Errc::timed_out)) session_->release();
+  return outcome;
+}
+
 void Connection::abort() noexcept {
-  if (is_open(session_)) session_->halt({Errc::aborted, "the connection was aborted at this end"});
+  if (core::is_ours(session_)) session_->halt({Errc::aborted, "the connection was aborted at this end"});
 }
 
 bool Connection::ready(Direction direction) {

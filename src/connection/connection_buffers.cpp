@@ -75,6 +75,12 @@ Result<void> Connection::send(Header header, const Buffer& message, Deadline dea
   return on(session_, &Session::sender, [&](auto& sender) { return sender.send(header, message, deadline); });
 }
 
+Result<void> Connection::send_some(Header header, const Buffer& message, Progress& progress,
+                                   Deadline deadline) {
+  return on(session_, &Session::sender,
+            [&](auto& sender) { return sender.send_some(header, message, progress, deadline); });
+}
+
 Result<void> Connection::start_send(const Buffer& message, std::uint64_t tag, Deadline deadline) {
   return start_send(Header(), message, tag, deadline);
 }
@@ -95,6 +101,11 @@ Result<void> Connection::withdraw(std::uint64_t tag) {
 
 Result<std::size_t> Connection::receive(const Buffer& buffer, Deadline deadline) {
   return on(session_, &Session::receiver, [&](auto& receiver) { return receiver.receive(buffer, deadline); });
+}
+
+Result<std::size_t> Connection::receive_some(const Buffer& buffer, Progress& progress, Deadline deadline) {
+  return on(session_, &Session::receiver,
+            [&](auto& receiver) { return receiver.receive_some(buffer, progress, deadline); });
 }
 
 Result<Buffer> Connection::receive(const BufferPool& pool, Deadline deadline) {

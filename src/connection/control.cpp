@@ -26,7 +26,7 @@ Control::Helper::~Helper() {
 }
 
 Control::Control(Session& session)
-    : Context(session.link()),
+    : Context(session.link(), std::hash<std::string>()(session.meeting().token)),
       fences(*this, session.link().outlet(link::Lane::data)),
       receives(*this, grants, initiator, session.path().receive_window),
       session_(session),
@@ -79,6 +79,7 @@ bool Control::work(Effort effort) {
     // Each stage gets a whole budget, so that a peer that floods us starves neither of the others.
     const std::int64_t left = std::exchange(budget, step_budget);
     if (!faulted_ && !defers) initiator.advance();
+    sends.advance_hashing();
     budget -= static_cast<std::int64_t>(step_budget) - left;
     if (!grants.review()) session_.attendant.summon_after(1ms);
     if (outbox.notices() > most_notices_) violation("requests without ever reading their answers");
@@ -146,7 +147,7 @@ void Control::handle(const Notice& notice) {
       return pings.handle(notice);
     case Kind::goodbye:
       if (session_.status().has(Status::peer_closed)) break;
-      peer_tally_ = notice.id;
+      goodbye_ = notice;
       sends.fail_all(peer_has_closed());
       return session_.note_peer_closed();
     case Kind::get:
@@ -167,9 +168,11 @@ void Control::handle(const Notice& notice) {
     case Kind::settled:
       return fences.note_settled_at_peer(notice.id);
     case Kind::want:
+    case Kind::want_digest:
     case Kind::taken:
       return sends.handle(notice);
     case Kind::pushed:
+    case Kind::digest:
     case Kind::withdraw:
       return receives.handle(notice);
   }

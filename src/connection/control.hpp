@@ -75,7 +75,9 @@ class Control final : public Context {
   std::uint64_t turns_by_program() const { return turns_by_program_.get(); }
 
   /// Only once the status says `peer_closed`.
-  std::uint64_t peer_tally() const { return peer_tally_; }
+  bool peer_read_everything(std::uint64_t tally) const {
+    return goodbye_.id == tally && goodbye_.offset == 0;
+  }
   /// Ends whatever is left, after the link is gone.
   void dismantle();
 
@@ -113,7 +115,7 @@ class Control final : public Context {
   std::atomic<unsigned> due_{0};
   os::Counter turns_by_program_;
   bool faulted_ = false;
-  std::uint64_t peer_tally_ = 0;
+  Notice goodbye_;
 };
 
 }  // namespace hawser::core

@@ -9,6 +9,7 @@ using namespace std::chrono_literals;
 Result<Step> Delivery::step(Until until, std::uint64_t tally) {
   const Status& status = session_.status();
   Control& control = session_.control;
+  until_ = until;
   // Transfers that another thread starts meanwhile are not waited for.
   if (stage_ == Stage::idle || status.has(Status::closing)) last_transfer_ = control.fences.started();
   if (stage_ == Stage::idle) interval_ = 50us;
@@ -20,7 +21,7 @@ Result<Step> Delivery::step(Until until, std::uint64_t tally) {
     const bool link_lives = !status.has(Status::failed);
     // Whether they are a loss is known only once the device has let go of them.
     if (!link_lives && !transfers_ended()) return stage_ = Stage::delivery, Step::stuck;
-    const bool lost = control.peer_tally() != tally || control.locked([&] {
+    const bool lost = !control.peer_read_everything(tally) || control.locked([&] {
       return control.sends.lost_a_message() || control.fences.lost_a_write();
     });
     // While the link lives, the peer may be waiting for our own goodbye.
@@ -61,7 +62,7 @@ bool Delivery::all_held() {
 
 bool Delivery::ready() {
   if (stage_ == Stage::goodbye) return session_.status().has(Status::peer_closed);
-  return all_held() || session_.closing.overdue();
+  return all_held() || (until_ == Until::held_or_lingered && session_.closing.overdue());
 }
 
 // Not every link can announce delivery: a kernel raises no event for an acknowledgement.

@@ -8,7 +8,7 @@ namespace hawser::core {
 /// The wait of `flush` and `close`, which belongs to the send direction.
 class Delivery {
  public:
-  enum class Until : std::uint8_t { held, peer_closes };
+  enum class Until : std::uint8_t { held, held_or_lingered, peer_closes };
 
   Delivery(Session& session, Bell& bell) : session_(session), timer_([&bell] { bell.ring(); }) {}
 
@@ -32,6 +32,7 @@ class Delivery {
 
   Session& session_;
   Stage stage_ = Stage::idle;
+  Until until_ = Until::held;
   std::uint64_t last_transfer_ = 0;
   bool control_matters_ = false;
   service::Clock::duration interval_{};

@@ -8,23 +8,44 @@
 namespace hawser::core {
 
 Result<void> Receiver::Filling::resume() {
-  if (self_.unfinished_ == Unfinished::landing && buffer_ != nullptr && !tag_ &&
-      self_.fingerprint_ == fingerprint(list_, 0)) {
-    return {};
+  const Progress given = std::exchange(progress_, {});
+  if (given.needed > 0) self_.forget_description();
+  if (self_.unfinished_ != Unfinished::receive || self_.withdrawn_) {
+    self_.check_ = {};
+    return continues_landing(given) ? Result<void>() : self_.refuse_if_unfinished();
   }
-  if (self_.unfinished_ != Unfinished::receive) return self_.refuse_if_unfinished();
-  if (self_.fingerprint_ != fingerprint(list_, self_.received_)) return self_.abandon();
-  parts_.advance(self_.received_);
+  const std::uint64_t received = self_.received_;
+  if (capacity_ < received + self_.left_ ||
+      !(given.begun ? given.bytes == received : self_.check_.admits(list_, received)))
+    return self_.abandon();
+  parts_.advance(received);
   self_.unfinished_ = Unfinished::none;
   return {};
 }
 
+bool Receiver::Filling::continues_landing(const Progress& given) const {
+  return self_.unfinished_ == Unfinished::landing && buffer_ != nullptr && !tag_ &&
+         (given.begun || self_.landing_suspended_) && buffer_->data() == self_.landing_place_ &&
+         capacity_ >= self_.left_;
+}
+
 Result<Step> Receiver::Filling::step() {
+  auto step = advance();
+  if (!self_.in_message_ && !parts_.at_start() && (!step || *step != Step::done)) {
+    // What had come was of a message that has been withdrawn.
+    parts_ = Parts(list_);
+    self_.check_ = {};
+  }
+  return step;
+}
+
+Result<Step> Receiver::Filling::advance() {
   if (self_.landing_) return await_landing();
   HAWSER_LET(opened, self_.open(parts_.front()));
   if (opened != Step::done) return opened;
   if (self_.left_ > parts_.left()) {
-    self_.shown_ = true;
+    self_.show(Seen::description);
+    progress_.needed = self_.left_;
     return Error(Errc::buffer_too_small,
                  fmt::format("a message of {} bytes does not fit in {}", self_.left_, parts_.left()));
   }
@@ -36,17 +57,17 @@ Result<Step> Receiver::Filling::begin_landing() {
   Session& session = self_.session_;
   HAWSER_TRY(session.remote_memory.prepare(*buffer_, true));
   const Buffer destination = *buffer_->slice(0, self_.left_);
-  if (tag_) session.completions.expect();
   session.control.briefly(
       [&] { self_.landing_ = session.control.receives.land(self_.bulk_, 0, destination, tag_); });
   if (!tag_) {
     self_.unfinished_ = Unfinished::landing;
-    self_.fingerprint_ = fingerprint(list_, 0);
+    self_.landing_place_ = destination.data();
+    self_.landing_suspended_ = false;
     return await_landing();
   }
   landed_ = true;
   parts_.advance(destination.size());
-  self_.leave_bulk();
+  self_.leave_message();
   return Step::done;
 }
 
@@ -56,24 +77,28 @@ Result<Step> Receiver::Filling::await_landing() {
   if (!outcome.known()) return Step::stuck;
   if (outcome.result().is(Errc::withdrawn)) return self_.pass_withdrawn();
   HAWSER_LET(size, outcome.result());
+  const std::optional<os::Digest>& digest = self_.landing_->digest;
+  if (digest && *digest != self_.session_.control.digest_of(parts_.front().first(size)))
+    return self_.abandon();
   parts_.advance(size);
-  self_.leave_bulk();
+  self_.leave_message();
   return Step::done;
 }
 
 Result<std::size_t> Receiver::Filling::finish(const Result<void>& outcome) {
   const std::uint64_t received = capacity_ - parts_.left();
+  if (outcome && !self_.check_.matches(list_)) return self_.abandon();
   if (outcome && tag_ && !landed_) {
     Control& control = self_.session_.control;
-    self_.session_.completions.expect();
     control.locked([&] { control.receives.complete_in_order(*tag_, received); });
   }
   if (outcome) return received;
   if (received > 0) {
     self_.unfinished_ = Unfinished::receive;
     self_.received_ = received;
-    self_.fingerprint_ = fingerprint(list_, received);
   }
+  progress_.bytes = received;
+  progress_.begun = self_.unfinished_ != Unfinished::none;
   return outcome.error();
 }
 

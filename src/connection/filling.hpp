@@ -9,9 +9,9 @@ class Receiver::Filling {
  public:
   /// `buffer` is what `list` is all of, if it is a Buffer. With a `tag` the call ends once the message has
   /// its destination.
-  Filling(Receiver& receiver, std::span<const Bytes> list, const Buffer* buffer = nullptr,
+  Filling(Receiver& receiver, std::span<const Bytes> list, Progress& progress, const Buffer* buffer = nullptr,
           std::optional<std::uint64_t> tag = {})
-      : self_(receiver), list_(list), parts_(list), buffer_(buffer), tag_(tag) {}
+      : self_(receiver), list_(list), parts_(list), progress_(progress), buffer_(buffer), tag_(tag) {}
 
   Result<void> resume();
   Result<Step> step();
@@ -23,6 +23,8 @@ class Receiver::Filling {
   }
 
  private:
+  bool continues_landing(const Progress& given) const;
+  Result<Step> advance();
   Result<Step> begin_landing();
   Result<Step> await_landing();
 
@@ -30,6 +32,7 @@ class Receiver::Filling {
   std::span<const Bytes> list_;
   Parts<Bytes> parts_;
   std::uint64_t capacity_ = parts_.left();
+  Progress& progress_;
   const Buffer* buffer_;
   std::optional<std::uint64_t> tag_;
   bool landed_ = false;

@@ -58,6 +58,7 @@ Grant& Grant::operator=(Grant&& other) noexcept {
 }
 
 Grant::~Grant() {
+  const os::Uninterruptible uninterruptible;
   if (!anchor_ || !revoke(anchor_->linger).is(Errc::timed_out)) return;
   const std::lock_guard lock(anchor_->gate->mutex);
   if (core::Session* session = anchor_->gate->session) {
@@ -83,6 +84,7 @@ Result<void> Grant::revoke(Deadline deadline) {
     }
     if (is_closed()) break;
     if (!deadline.waits()) return Error::would_block();
+    if (os::take_interrupt()) return Error::interrupted();
     if (waiter.spin(expiry)) continue;
     const auto now = Deadline::Clock::now();
     if (now >= expiry) return Error::timed_out();

@@ -72,31 +72,4 @@ class Parts {
   std::uint64_t left_ = 0;
 };
 
-/// Tells the repeat of a half-done call from another call: by the place and size of its memory, and by
-/// samples of the first `extent` bytes, since programs reuse a buffer for the next message.
-template <class Part>
-std::uint64_t fingerprint(std::span<const Part> list, std::uint64_t extent) {
-  std::uint64_t hash = 0;
-  const auto mix = [&](std::uint64_t word) { hash = ((hash << 5 | hash >> 59) ^ word) * 0x9e3779b97f4a7c15; };
-  for (const Part& part : list) {
-    mix(reinterpret_cast<std::uintptr_t>(part.data()));
-    mix(part.size());
-  }
-  Parts<Part> parts(list);
-  extent = std::min(extent, parts.left());
-  const std::uint64_t gap = extent / 128 * 8;
-  for (unsigned sample = 0; extent > 0; ++sample) {
-    std::uint64_t word = 0;
-    const std::size_t size = std::min<std::uint64_t>(extent, sizeof word);
-    parts.gather({&word, size});
-    mix(word);
-    extent -= size;
-    // The first words, where headers differ, are all taken, and so is the last.
-    const std::uint64_t skipped = sample < 8 ? 0 : std::min(gap, extent - std::min(extent, sizeof word));
-    parts.advance(skipped);
-    extent -= skipped;
-  }
-  return hash;
-}
-
 }  // namespace hawser::core

@@ -7,6 +7,7 @@
 #include <array>
 #include <thread>
 
+#include "os/interrupt.hpp"
 #include "os/readiness.hpp"
 #include "os/try.hpp"
 
@@ -165,6 +166,8 @@ Result<std::span<Event>> PollSet::wait(std::span<Event> events, Deadline deadlin
     if (!deadline.waits()) {
       if (thorough || !exposed) return conclude(Error::would_block(), listened);
       thorough = true;
+    } else if (os::take_interrupt()) {
+      return conclude(Error::interrupted(), listened);
     } else if (now >= expiry) {
       return conclude(Error::timed_out(), listened);
     } else if (thorough) {

@@ -2,7 +2,7 @@
 
 #include "connection/attempt.hpp"
 #include "connection/backlog.hpp"
-#include "connection/owner.hpp"
+#include "connection/calls.hpp"
 #include "connection/poll_set.hpp"
 #include "os/try.hpp"
 
@@ -34,8 +34,7 @@ Poller::~Poller() {
 Result<void> Poller::add(Connection& connection, Direction direction, std::uint64_t tag) {
   if (!is_ours(set_)) return unusable(set_, "Poller");
   const auto& session = connection.session_;
-  if (!is_ours(session) || session->status().has(core::Status::closed))
-    return unusable(session, "connection");
+  if (!core::is_open(session)) return unusable(session, "connection");
   return set_->add(session->side(direction), {tag, direction});
 }
 

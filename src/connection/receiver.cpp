@@ -40,11 +40,15 @@ Receiver::Receiver(Session& session)
 Result<std::size_t> Receiver::receive_after(std::ptrdiff_t taken, Bytes buffer, Deadline deadline) {
   taken = await_small(taken, buffer, deadline);
   if (taken >= 0) return static_cast<std::size_t>(taken);
-  return receive_slowly(taken, buffer, deadline);
+  Progress progress;
+  auto size = receive_slowly(taken, buffer, progress, deadline);
+  if (progress.begun) suspend({&buffer, 1});
+  return size;
 }
 
-Result<std::size_t> Receiver::receive_slowly(std::ptrdiff_t taken, Bytes buffer, Deadline deadline) {
-  Filling filling(*this, {&buffer, 1});
+Result<std::size_t> Receiver::receive_slowly(std::ptrdiff_t taken, Bytes buffer, Progress& progress,
+                                             Deadline deadline) {
+  Filling filling(*this, {&buffer, 1}, progress);
   HAWSER_TRY(filling.resume());
   const auto outcome = run(deadline, [&, looked = true]() mutable -> Result<Step> {
     if (!std::exchange(looked, false)) taken = take_if_sound(buffer);
@@ -56,7 +60,30 @@ Result<std::size_t> Receiver::receive_slowly(std::ptrdiff_t taken, Bytes buffer,
 }
 
 Result<std::size_t> Receiver::receive(std::span<const Bytes> list, Deadline deadline) {
-  return Filling(*this, list).run(deadline);
+  Progress progress;
+  auto size = receive_some(list, progress, deadline);
+  if (progress.begun) suspend(list);
+  return size;
+}
+
+Result<std::size_t> Receiver::receive_some(std::span<const Bytes> list, Progress& progress,
+                                           Deadline deadline) {
+  if (list.size() != 1) return Filling(*this, list, progress).run(deadline);
+  const std::ptrdiff_t taken = await_small(take_if_sound(list.front()), list.front(), deadline);
+  if (taken < 0) return receive_slowly(taken, list.front(), progress, deadline);
+  progress = {};
+  return static_cast<std::size_t>(taken);
+}
+
+void Receiver::suspend(std::span<const Bytes> list) {
+  Control& control = session_.control;
+  if (status_.has(stopped)) return;
+  if (unfinished_ == Unfinished::receive) check_.note(list, received_, control.hash_seed);
+  if (unfinished_ != Unfinished::landing || std::exchange(landing_suspended_, true)) return;
+  // The bytes go on landing where no hash of ours can follow them, so the sender says what they are.
+  bool asked = false;
+  control.with([&] { asked = control.receives.ask_for_digest(*landing_); });
+  if (!asked) landing_->digest = control.digest_of({landing_place_, left_});
 }
 
 Result<std::vector<std::byte>> Receiver::receive_vector(Deadline deadline) {
@@ -82,10 +109,10 @@ Result<std::vector<std::byte>> Receiver::receive_vector(Deadline deadline) {
 }
 
 Result<Incoming> Receiver::next(Deadline deadline) {
-  shown_ = false;
+  forget_description();
   if (bulk_ && !landing_) session_.control.serve();
   HAWSER_TRY(run(deadline, [&] { return open({}); }));
-  shown_ = true;
+  show(Seen::description);
   return Incoming{left_, header()};
 }
 
@@ -99,6 +126,7 @@ Result<Piece> Receiver::receive_some(Bytes buffer, Deadline deadline) {
       const std::size_t size = std::min(room.size(), unread_.size());
       if (unread_.data() != room.data()) copy_bytes(room.data(), unread_.data(), size);
       room = room.after(size);
+      show(size > 0 ? Seen::bytes : Seen::description);
       take(size);
     } while (in_message_ && !room.empty() && buffer.size() - room.size() < step_budget);
     return Step::done;
@@ -109,8 +137,8 @@ Result<Piece> Receiver::receive_some(Bytes buffer, Deadline deadline) {
 Result<void> Receiver::discard(Deadline deadline) {
   vector_ = std::vector<std::byte>();
   pooled_ = {};
-  // A message that is landing counts as shown: the one after it must not be dropped in its place.
-  if (landing_) shown_ = true;
+  // If a half-done message is withdrawn, the one after it must not be dropped in its place.
+  if (unfinished_ != Unfinished::none && unfinished_ != Unfinished::discard) show(Seen::description);
   landing_.reset();
   return run(deadline, [&]() -> Result<Step> {
     HAWSER_LET(opened, open({}));
@@ -131,17 +159,15 @@ Result<std::size_t> Receiver::read_after(std::ptrdiff_t taken, Bytes buffer, Dea
              (taken = take_if_sound(buffer.after(filled))) > 0);
     return filled;
   }
-  // On TCP a second look would be a second system call.
-  if (taken == Inlet::no_record && !deadline.polls() && !bell.exposed() && !status_.has(Status::failed))
-    return Error::would_block();
-  return read(std::span(&buffer, 1), deadline);
+  return read(std::span(&buffer, 1), deadline, taken == Inlet::no_record && !status_.has(Status::failed));
 }
 
-Result<std::size_t> Receiver::read(std::span<const Bytes> list, Deadline deadline) {
+Result<std::size_t> Receiver::read(std::span<const Bytes> list, Deadline deadline, bool looked) {
   HAWSER_TRY(refuse_if_unfinished());
   Parts parts(list);
   const std::uint64_t capacity = parts.left();
   const auto outcome = run(deadline, [&]() -> Result<Step> {
+    if (std::exchange(looked, false)) return Step::stuck;
     auto step = read_what_is_there(parts);
     // An end or a failure behind these bytes stays for the next call.
     return parts.left() < capacity ? Step::done : step;
@@ -151,12 +177,14 @@ Result<std::size_t> Receiver::read(std::span<const Bytes> list, Deadline deadlin
 }
 
 Result<Step> Receiver::read_what_is_there(Parts<Bytes>& parts) {
+  if (seen_ == Seen::bytes) show(Seen::stream);
   for (std::size_t effort = 0; parts.left() > 0;) {
     if (effort >= step_budget) return Step::advanced;
     HAWSER_LET(fetched, fetch(parts.front()));
     if (fetched != Step::done) return fetched;
     const std::size_t size = std::min<std::uint64_t>(parts.left(), unread_.size());
     parts.scatter(unread_.first(size), left_);
+    show(Seen::stream);
     take(size);
     effort += size + 64;  // Empty messages count too.
     // Looking for more would cost a system call, which a reply should not have to wait for.
@@ -168,6 +196,7 @@ Result<Step> Receiver::read_what_is_there(Parts<Bytes>& parts) {
 Result<Piece> Receiver::peek(Deadline deadline) {
   HAWSER_TRY(refuse_if_unfinished());
   HAWSER_TRY(run(deadline, [&] { return fetch({}); }));
+  show(Seen::bytes);
   return Piece{unread_, left_ - unread_.size()};
 }
 
@@ -183,7 +212,7 @@ Result<void> Receiver::consume(std::size_t count) {
 }
 
 bool Receiver::ready_with(bool only_in_hand) {
-  if (holding_ || status_.has(Status::closing)) return true;
+  if (holding_ || withdrawn_ || status_.has(Status::closing)) return true;
   if (bulk_) return bulk_is_ready();
   if (status_.has(Status::failed)) return true;
   const link::Record record = only_in_hand ? inlet_.peek_in_hand() : inlet_.peek({});
@@ -192,8 +221,18 @@ bool Receiver::ready_with(bool only_in_hand) {
   return !passed || *passed != Step::stuck;
 }
 
+bool Receiver::has_messages_left() const {
+  if (told_of_failure_) return false;
+  // Read first, so that records that came just before a failure are still found.
+  const bool failed = status_.has(Status::failed);
+  const Mark oldest = inlet_.oldest_mark();
+  // Pairs with the fence in `open_offer`: an offer is still in the lane, or `in_bulk_` shows it.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return in_bulk_ || (oldest == Mark::none ? !failed : oldest != Mark::end);
+}
+
 void Receiver::dismantle() {
-  leave_bulk();
+  leave_message();
   pooled_ = {};
   staging_.release();
 }
@@ -201,7 +240,7 @@ void Receiver::dismantle() {
 /// Done once a message is current.
 Result<Step> Receiver::open(Bytes destination) {
   if (status_.has(stopped)) return session_.why_halted();
-  if (bulk_ && !landing_ && bulk_->withdrawn) return pass_withdrawn();
+  if (withdrawn_ || (bulk_ && !landing_ && bulk_->withdrawn)) return pass_withdrawn();
   if (in_message_) return Step::done;
   HAWSER_LET(record, look(destination));
   HAWSER_LET(opened, open_record(record));
@@ -209,8 +248,34 @@ Result<Step> Receiver::open(Bytes destination) {
   if (left_ > max_message_) return violation("a message larger than our max_message");
   in_message_ = true;
   in_stream_part_ = record.mark == Mark::stream;
-  shown_ = false;
+  size_ = left_;
+  seen_ = Seen::nothing;
   return Step::done;
+}
+
+/// A program that has seen anything of the message must not be handed the next one in its place.
+Result<Step> Receiver::pass_withdrawn() {
+  if (seen_ == Seen::stream) {
+    return session_.halt(
+        {Errc::aborted,
+         "the peer withdrew a message of which read had taken a part, which fails the connection"});
+  }
+  if (!bulk_) bytes_withdrawn_ += size_ - left_;
+  vector_ = std::vector<std::byte>();
+  pooled_ = {};
+  leave_message();
+  if (seen_ != Seen::nothing) return withdrawn_by_sender();
+  return Step::advanced;
+}
+
+void Receiver::leave_message() {
+  bulk_.reset();
+  in_bulk_ = false;
+  landing_.reset();
+  staging_.end();
+  in_message_ = holding_ = withdrawn_ = false;
+  left_ = 0;
+  unfinished_ = Unfinished::none;
 }
 
 Result<Step> Receiver::open_record(link::Record record) {
@@ -266,6 +331,12 @@ Result<Step> Receiver::fetch(Bytes destination) {
   if (bulk_) return fetch_staged(destination);
   HAWSER_LET(record, look(destination.first(std::min<std::uint64_t>(destination.size(), left_))));
   if (!record) return Step::stuck;
+  if (record.mark == Mark::withdrawal) {
+    // Left to the next `open`, since this call may already have bytes to return.
+    inlet_.release();
+    withdrawn_ = true;
+    return Step::advanced;
+  }
   if (record.mark != Mark::piece || record.size == 0 || record.size > left_) {
     return violation("a record that does not continue its message");
   }
@@ -312,8 +383,8 @@ void Receiver::take(std::size_t count) {
 Result<void> Receiver::refuse_if_unfinished() {
   if (unfinished_ == Unfinished::none) return {};
   // Nothing of a withdrawn message was delivered, so nothing is lost by leaving it.
-  if (landing_ && landing_->outcome.known() && landing_->outcome.result().is(Errc::withdrawn)) {
-    pooled_ = {};
+  if (withdrawn_ ||
+      (landing_ && landing_->outcome.known() && landing_->outcome.result().is(Errc::withdrawn))) {
     HAWSER_TRY(pass_withdrawn());
     return {};
   }
@@ -324,9 +395,10 @@ Result<void> Receiver::refuse_if_unfinished() {
 }
 
 Error Receiver::abandon() {
-  return session_.halt({Errc::aborted,
-                        "a half-done receive was abandoned, which fails the connection; after timed_out or "
-                        "would_block, repeat the call with the same memory, or discard the message"});
+  return session_.halt(
+      {Errc::aborted,
+       "a half-done receive was abandoned, which fails the connection; after timed_out or "
+       "would_block, repeat the call with the same, unchanged memory, or discard the message"});
 }
 
 Error Receiver::violation(std::string_view what) {

@@ -7,17 +7,31 @@
 namespace hawser::core {
 
 Result<std::size_t> Receiver::receive(const Buffer& buffer, Deadline deadline) {
+  Progress progress;
+  auto size = receive_some(buffer, progress, deadline);
+  const Bytes bytes = buffer.bytes();
+  if (progress.begun) suspend({&bytes, 1});
+  return size;
+}
+
+Result<std::size_t> Receiver::receive_some(const Buffer& buffer, Progress& progress, Deadline deadline) {
   HAWSER_TRY(check_buffer(buffer, true));
   const Bytes bytes = buffer.bytes();
-  return Filling(*this, {&bytes, 1}, &buffer).run(deadline);
+  return Filling(*this, {&bytes, 1}, progress, &buffer).run(deadline);
 }
 
 Result<Incoming> Receiver::start_receive(const Buffer& buffer, std::uint64_t tag, Deadline deadline) {
+  Completions& completions = session_.completions;
   HAWSER_TRY(check_buffer(buffer, true));
-  HAWSER_TRY(session_.completions.check_room());
+  HAWSER_TRY(completions.check_room());
   const Bytes bytes = buffer.bytes();
-  HAWSER_LET(size, Filling(*this, {&bytes, 1}, &buffer, tag).run(deadline));
-  return Incoming{size, header()};
+  Progress progress;
+  completions.expect_receive();
+  const auto size = Filling(*this, {&bytes, 1}, progress, &buffer, tag).run(deadline);
+  if (size) return Incoming{*size, header()};
+  completions.cancel_receive();
+  if (progress.begun) suspend({&bytes, 1});
+  return size.error();
 }
 
 Result<Buffer> Receiver::receive(const BufferPool& pool, Deadline deadline) {
@@ -26,16 +40,18 @@ Result<Buffer> Receiver::receive(const BufferPool& pool, Deadline deadline) {
     HAWSER_TRY(refuse_if_unfinished());
     HAWSER_TRY(run(deadline, [&] { return open({}); }));
     if (left_ > pool.buffer_size()) {
-      shown_ = true;
+      show(Seen::description);
       return Error(Errc::buffer_too_small, fmt::format("a message of {} bytes does not fit in the pool's {}",
                                                        left_, pool.buffer_size()));
     }
     HAWSER_LET(buffer, take_from(pool, deadline));
     pooled_ = std::move(buffer);
+    pooled_progress_ = {};
   }
   const Buffer buffer = pooled_;
-  const auto size = receive(buffer, deadline);
-  if (unfinished_ == Unfinished::none) pooled_ = {};
+  // The program does not have the buffer in between, so nothing needs checking.
+  const auto size = receive_some(buffer, pooled_progress_, deadline);
+  pooled_ = pooled_progress_.begun ? buffer : Buffer();
   HAWSER_TRY(size);
   return buffer.slice(0, *size);
 }
@@ -58,12 +74,15 @@ Result<Step> Receiver::open_offer(link::Record record) {
   Offer offer;
   if (!read_preface(record, offer, offer.opening) || offer.opening.size == 0)
     return violation("a malformed offer");
+  in_bulk_ = true;
+  // Pairs with the fence in `has_messages_left`.
+  std::atomic_thread_fence(std::memory_order_release);
   inlet_.release();
   Control& control = session_.control;
   // A withdrawal that has arrived must be seen first.
   control.briefly([] {});
   control.locked([&] { bulk_ = control.receives.open(offer); });
-  if (!bulk_) return Step::advanced;
+  if (!bulk_) return leave_message(), Step::advanced;
   staging_.begin(bulk_);
   left_ = offer.opening.size;
   return Step::done;
@@ -78,27 +97,10 @@ Result<Step> Receiver::fetch_staged(Bytes destination) {
   return holding_ ? Step::done : Step::stuck;
 }
 
-/// A program that has seen the message's size or header must not be handed the next one in its place.
-Result<Step> Receiver::pass_withdrawn() {
-  const bool shown = shown_;
-  leave_bulk();
-  if (shown) return withdrawn_by_sender();
-  return Step::advanced;
-}
-
 void Receiver::finish_bulk() {
   Control& control = session_.control;
   control.with([&] { control.receives.take(*bulk_); });
-  leave_bulk();
-}
-
-void Receiver::leave_bulk() {
-  bulk_.reset();
-  landing_.reset();
-  staging_.end();
-  in_message_ = holding_ = false;
-  left_ = 0;
-  unfinished_ = Unfinished::none;
+  leave_message();
 }
 
 bool Receiver::bulk_is_ready() {

@@ -3,11 +3,23 @@
 #include <fmt/format.h>
 
 #include "connection/session.hpp"
+#include "link/ring/ring.hpp"
 #include "os/try.hpp"
 
 namespace hawser::core {
 
 using link::Mark;
+
+namespace {
+
+/// What a fence takes of a reservation that it shares with a message.
+constexpr std::size_t fence_room = link::ring::footprint(sizeof(std::uint64_t));
+
+Mark mark_of_part(Sender::Framing framing) {
+  return framing == Sender::Framing::message ? Mark::piece : Mark::stream;
+}
+
+}  // namespace
 
 Sender::Sender(Session& session, std::uint64_t peer_max_message)
     : Side(session, link::Party::sender),
@@ -31,13 +43,30 @@ Result<void> Sender::check_message(std::uint64_t size, Header header) const {
 
 Result<void> Sender::send(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more,
                           Header header) {
+  Progress progress;
+  auto outcome = send_some(list, framing, progress, deadline, more, header);
+  if (progress.begun) suspend(list);
+  return outcome;
+}
+
+void Sender::suspend(std::span<const ConstBytes> list) {
+  Control& control = session_.control;
+  if (half_done_ && usable()) half_done_->check.note(list, half_done_->sent, control.hash_seed);
+  if (!bulk_ || bulk_->digest) return;
+  bulk_->digest = control.digest_of(bulk_->message.bytes());
+  control.locked([&] { bulk_->send->digest = bulk_->digest; });
+}
+
+Result<void> Sender::send_some(std::span<const ConstBytes> list, Framing framing, Progress& progress,
+                               Deadline deadline, bool more, Header header) {
   const Detour detour(*this);
   Parts parts(list);
   const std::uint64_t size = parts.left();
   if (framing == Framing::message) HAWSER_TRY(check_message(size, header));
   const std::size_t preface = header.bytes.empty() ? 0 : sizeof(Opening) + header.bytes.size();
   if (size > max_whole_ || preface + size > outlet_.max_record())
-    return send_large(list, framing, deadline, more, header);
+    return send_large(list, framing, progress, deadline, more, header);
+  progress = {};
   if (size == 0 && framing == Framing::stream) return usable();
   HAWSER_TRY(begin_message(deadline));
   HAWSER_LET(room, wait_for_room(preface + size, deadline));
@@ -48,20 +77,30 @@ Result<void> Sender::send(std::span<const ConstBytes> list, Framing framing, Dea
   return {};
 }
 
-Result<void> Sender::send_large(std::span<const ConstBytes> list, Framing framing, Deadline deadline,
-                                bool more, Header header) {
+bool Sender::continues_half_done(std::span<const ConstBytes> list, Framing framing, const Progress& progress,
+                                 Header header) const {
+  return half_done_->framing == framing && half_done_->size == Parts(list).left() &&
+         std::ranges::equal(half_done_->header, header.bytes.span()) &&
+         (progress.begun ? progress.bytes == half_done_->sent
+                         : half_done_->check.admits(list, half_done_->sent));
+}
+
+Result<void> Sender::send_large(std::span<const ConstBytes> list, Framing framing, Progress& progress,
+                                Deadline deadline, bool more, Header header) {
   Parts parts(list);
   const std::uint64_t size = parts.left();
   bool opened = half_done_.has_value();
   if (half_done_) {
     HAWSER_TRY(usable());
-    if (half_done_->framing != framing || half_done_->fingerprint != fingerprint(list, size))
-      return abandon();
+    if (!continues_half_done(list, framing, progress, header)) return abandon();
     parts.advance(half_done_->sent);
-    half_done_.reset();
   } else {
+    progress = {};
     HAWSER_TRY(begin_message(deadline));
   }
+  // If the program has had the memory back, the last record waits for the check.
+  const bool checks = half_done_ && !half_done_->check.empty();
+  const std::size_t kept = checks ? std::min<std::uint64_t>(parts.left(), max_whole_) : 0;
   auto outcome = run(deadline, [&]() -> Result<Step> {
     HAWSER_TRY(usable());
     if (framing == Framing::message && !opened) {
@@ -72,23 +111,49 @@ Result<void> Sender::send_large(std::span<const ConstBytes> list, Framing framin
                      true);
       opened = true;
     }
-    return pour(parts, framing, more);
+    const Step step = pour(parts, framing, more, kept);
+    return step == Step::done && checks ? send_last_record(list, parts, more) : step;
   });
   if (outcome) {
     if (framing == Framing::message) messages_.add();
+    half_done_.reset();
+    progress = {};
   } else if (opened || parts.left() < size) {
-    half_done_ = {framing, fingerprint(list, size), size - parts.left()};
+    if (!half_done_)
+      half_done_ = {framing, size, {header.bytes.data(), header.bytes.data() + header.bytes.size()}};
+    half_done_->sent = size - parts.left();
+    progress = {.bytes = half_done_->sent, .begun = true};
   }
   return outcome;
 }
 
-Step Sender::pour(Parts<ConstBytes>& parts, Framing framing, bool more) {
-  const Mark mark = framing == Framing::message ? Mark::piece : Mark::stream;
+// Room comes first, so that a check that has passed is never made again.
+Result<Step> Sender::send_last_record(std::span<const ConstBytes> list, Parts<ConstBytes>& parts, bool more) {
+  const std::size_t size = parts.left();
+  std::byte* room = outlet_.reserve(size);
+  if (room == nullptr) return stall(size);
+  if (!half_done_->check.matches(list)) return abandon();
+  parts.gather({room, size});
+  outlet_.commit(size, mark_of_part(half_done_->framing), more);
+  count_part(size, half_done_->framing);
+  return Step::done;
+}
+
+void Sender::count_part(std::size_t size, Framing framing) {
+  wanted_room_.reset();
+  bytes_.add(size);
+  if (framing == Framing::stream) stream_parts_.add();
+}
+
+/// Done when all but the last `kept` bytes have gone.
+Step Sender::pour(Parts<ConstBytes>& parts, Framing framing, bool more, std::size_t kept) {
+  const Mark mark = mark_of_part(framing);
   const std::uint64_t at_first = parts.left();
-  while (parts.left() > 0) {
+  while (parts.left() > kept) {
     if (at_first - parts.left() >= step_budget) return Step::advanced;
-    const std::size_t record = std::min<std::uint64_t>(parts.left(), max_whole_);
-    const ConstBytes front = parts.front().first(std::min(parts.front().size(), peer_max_message_));
+    const std::uint64_t left = parts.left() - kept;
+    const std::size_t record = std::min<std::uint64_t>(left, max_whole_);
+    const ConstBytes front = parts.front().first(std::min({parts.front().size(), peer_max_message_, left}));
     std::size_t sent = 0;
     if (front.size() >= record) {
       sent = outlet_.pour(front, mark, more || front.size() < parts.left());
@@ -104,9 +169,7 @@ Step Sender::pour(Parts<ConstBytes>& parts, Framing framing, bool more) {
       stall(record);
       return parts.left() < at_first ? Step::advanced : Step::stuck;
     }
-    wanted_room_.reset();
-    bytes_.add(sent);
-    if (framing == Framing::stream) stream_parts_.add();
+    count_part(sent, framing);
   }
   return Step::done;
 }
@@ -134,7 +197,7 @@ Result<Bytes> Sender::reserve(std::size_t size, Deadline deadline) {
   }
   HAWSER_TRY(begin_message(deadline));
   // With room for the fence that `commit` may need.
-  HAWSER_LET(room, wait_for_room(std::min(size + 16, outlet_.max_record()), deadline));
+  HAWSER_LET(room, wait_for_room(size + fence_room, deadline));
   loan_ = Bytes(room, size);
   return *loan_;
 }
@@ -145,14 +208,15 @@ Result<void> Sender::commit(std::size_t used, bool more) {
     return Error(Errc::invalid_argument,
                  fmt::format("cannot commit {} bytes of {} reserved", used, loan_->size()));
   }
-  if (const std::uint64_t started = fences_.started(); started != fenced_ && fences_.settled() < started) {
-    // A remote operation has begun since the loan, and its fence must go first.
-    const std::vector<std::byte> copy(loan_->data(), loan_->data() + used);
-    const ConstBytes message = copy;
-    return send({&message, 1}, Framing::message, forever, more);
-  }
+  const Bytes message = loan_->first(used);
   const Detour detour(*this);
   HAWSER_TRY(usable());
+  if (const std::uint64_t started = fences_.started(); needs_fence(started)) {
+    // A remote operation has begun since the loan, and its fence must go first.
+    const std::vector<std::byte> copy(message.data(), message.data() + used);
+    send_fence(message.data(), started);
+    std::ranges::copy(copy, outlet_.next_room());
+  }
   outlet_.commit(used, Mark::whole, more);
   count_message(used);
   return {};
@@ -166,16 +230,21 @@ Result<void> Sender::begin_message(Deadline& deadline) {
   if (half_done_) return abandon();
   leave_bulk();
   const std::uint64_t started = fences_.started();
-  if (started != fenced_ && fences_.settled() < started) {
+  if (needs_fence(started)) {
     deadline = Deadline::after(deadline);
     HAWSER_LET(room, wait_for_room(sizeof started, deadline));
-    std::memcpy(room, &started, sizeof started);
-    outlet_.commit(sizeof started, Mark::fence, true);
-    session_.control.with([&] { session_.control.fences.announce(started); });
-    delivery_.note_fence();
+    send_fence(room, started);
   }
   fenced_ = started;
   return {};
+}
+
+void Sender::send_fence(std::byte* room, std::uint64_t started) {
+  std::memcpy(room, &started, sizeof started);
+  outlet_.commit(sizeof started, Mark::fence, true);
+  session_.control.with([&] { session_.control.fences.announce(started); });
+  delivery_.note_fence();
+  fenced_ = started;
 }
 
 Result<std::byte*> Sender::wait_for_room(std::size_t size, Deadline deadline) {
@@ -193,7 +262,8 @@ Result<std::byte*> Sender::wait_for_room(std::size_t size, Deadline deadline) {
 Result<void> Sender::flush(Deadline deadline, Delivery::Until until) {
   const Detour detour(*this);
   wanted_room_.reset();
-  return run(deadline, [&] { return delivery_.step(until, bytes_.get() + messages_.get()); });
+  return run(deadline,
+             [&] { return delivery_.step(until, bytes_.get() - bytes_withdrawn_ + messages_.get()); });
 }
 
 Result<void> Sender::half_close() {
@@ -206,6 +276,20 @@ Result<void> Sender::half_close() {
   ended_ = true;
   wanted_room_.reset();
   session_.control.with([&] { session_.control.fences.end_after(fences_.started()); });
+  bell.settle();
+  return {};
+}
+
+Result<void> Sender::withdraw_half_done() {
+  const Detour detour(*this);
+  if (half_done_->framing == Framing::stream)
+    return Error(Errc::invalid_argument,
+                 "a write cannot be withdrawn; use write_some, which is never half done");
+  HAWSER_TRY(usable());
+  outlet_.commit(0, Mark::withdrawal, false);
+  bytes_withdrawn_ += half_done_->sent;
+  half_done_.reset();
+  wanted_room_.reset();
   bell.settle();
   return {};
 }
@@ -247,9 +331,10 @@ Step Sender::stall(std::size_t size) {
 }
 
 Error Sender::abandon() {
-  return session_.halt({Errc::aborted,
-                        "a half-done send or write was abandoned, which fails the connection; after "
-                        "timed_out or would_block, repeat the call with the same memory"});
+  return session_.halt(
+      {Errc::aborted,
+       "a half-done send or write was abandoned, which fails the connection; after "
+       "timed_out or would_block, repeat the call with the same bytes, or withdraw the send"});
 }
 
 }  // namespace hawser::core

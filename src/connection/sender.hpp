@@ -1,11 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include <hawser/connection.hpp>
 
 #include "connection/delivery.hpp"
-#include "connection/parts.hpp"
+#include "connection/repeat_check.hpp"
 #include "connection/transfer/bulk_sends.hpp"
 #include "connection/transfer/fences.hpp"
 #include "os/counter.hpp"
@@ -32,6 +33,9 @@ class alignas(64) Sender final : public Side {
 
   Result<void> send(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more,
                     Header header = {});
+  Result<void> send_some(std::span<const ConstBytes> list, Framing framing, Progress& progress,
+                         Deadline deadline, bool more, Header header);
+  void suspend(std::span<const ConstBytes> list);
   Result<std::size_t> write_some(std::span<const ConstBytes> list, Deadline deadline);
   Result<Bytes> reserve(std::size_t size, Deadline deadline);
   Result<void> commit(std::size_t used, bool more);
@@ -39,6 +43,7 @@ class alignas(64) Sender final : public Side {
   Result<void> half_close();
 
   Result<void> send(Header header, const Buffer& message, Deadline deadline);
+  Result<void> send_some(Header header, const Buffer& message, Progress& progress, Deadline deadline);
   Result<void> start_send(Header header, const Buffer& message, std::uint64_t tag, Deadline deadline);
   Result<void> withdraw();
   Result<void> withdraw(std::uint64_t tag);
@@ -58,16 +63,20 @@ class alignas(64) Sender final : public Side {
 
  private:
   bool may_nap() const override { return !delivery_.waiting(); }
+  std::uint64_t short_cuts_taken() const override { return messages_.get(); }
 
   struct HalfDone {
     Framing framing;
-    std::uint64_t fingerprint;
-    std::uint64_t sent;
+    std::uint64_t size;
+    std::vector<std::byte> header;
+    std::uint64_t sent = 0;
+    RepeatCheck check;
   };
   struct UnfinishedBulk {
     std::shared_ptr<BulkSend> send;
     Buffer message;  // Kept, so that a pool cannot hand its memory out for the next message.
-    std::uint64_t fingerprint;
+    std::vector<std::byte> header;
+    std::optional<os::Digest> digest;  // Of the message, once the program has had it back.
   };
 
   /// Leaves the fast path for the length of a call, and returns to it if nothing is left over.
@@ -92,9 +101,18 @@ class alignas(64) Sender final : public Side {
   Result<void> usable();
   Result<void> begin_message(Deadline& deadline);
   Result<std::byte*> wait_for_room(std::size_t size, Deadline deadline);
-  Result<void> send_large(std::span<const ConstBytes> list, Framing framing, Deadline deadline, bool more,
-                          Header header);
-  Step pour(Parts<ConstBytes>& parts, Framing framing, bool more);
+  bool continues_half_done(std::span<const ConstBytes> list, Framing framing, const Progress& progress,
+                           Header header) const;
+  Result<void> send_large(std::span<const ConstBytes> list, Framing framing, Progress& progress,
+                          Deadline deadline, bool more, Header header);
+  Step pour(Parts<ConstBytes>& parts, Framing framing, bool more, std::size_t kept = 0);
+  Result<Step> send_last_record(std::span<const ConstBytes> list, Parts<ConstBytes>& parts, bool more);
+  void count_part(std::size_t size, Framing framing);
+  bool needs_fence(std::uint64_t started) const { return started != fenced_ && fences_.settled() < started; }
+  void send_fence(std::byte* room, std::uint64_t started);
+  bool continues_bulk(Header header, const Buffer& message, const Progress& progress) const;
+  Result<void> await_bulk(Progress& progress, Deadline deadline);
+  Result<void> withdraw_half_done();
   Result<std::shared_ptr<BulkSend>> offer(Header header, const Buffer& message,
                                           std::optional<std::uint64_t> tag, Deadline deadline);
   void leave_bulk();
@@ -113,6 +131,7 @@ class alignas(64) Sender final : public Side {
   os::Counter stream_parts_;
   os::Counter stalls_;
 
+  std::uint64_t bytes_withdrawn_ = 0;
   std::optional<std::size_t> wanted_room_;  // What the last call was left waiting for.
   std::optional<HalfDone> half_done_;
   std::optional<UnfinishedBulk> bulk_;

@@ -4,39 +4,52 @@
 
 namespace hawser::core {
 
-namespace {
-
-std::uint64_t fingerprint_of(Header header, const Buffer& message) {
+Result<void> Sender::send(Header header, const Buffer& message, Deadline deadline) {
+  Progress progress;
+  auto outcome = send_some(header, message, progress, deadline);
   const ConstBytes bytes = message.bytes();
-  const std::string_view text(reinterpret_cast<const char*>(header.bytes.data()), header.bytes.size());
-  return fingerprint(std::span(&bytes, 1), bytes.size()) ^ std::hash<std::string_view>()(text);
+  if (progress.begun) suspend({&bytes, 1});
+  return outcome;
 }
 
-}  // namespace
-
-Result<void> Sender::send(Header header, const Buffer& message, Deadline deadline) {
+Result<void> Sender::send_some(Header header, const Buffer& message, Progress& progress, Deadline deadline) {
   HAWSER_TRY(check_buffer(message, false));
-  const bool resumes = bulk_ && bulk_->fingerprint == fingerprint_of(header, message);
   // What fits the window must not wait for the receiver, so it takes the ring.
-  if (!resumes && message.size() <= session_.path().send_window) {
+  if (message.size() <= session_.path().send_window) {
     const ConstBytes bytes = message.bytes();
-    return send({&bytes, 1}, Framing::message, deadline, false, header);
+    return send_some({&bytes, 1}, Framing::message, progress, deadline, false, header);
   }
   const Detour detour(*this);
   deadline = Deadline::after(deadline);
   delivery_.forget();
-  if (!resumes) {
-    HAWSER_LET(offered, offer(header, message, std::nullopt, deadline));
-    bulk_ = {std::move(offered), message, fingerprint_of(header, message)};
+  if (continues_bulk(header, message, progress)) {
+    const std::optional<os::Digest> sent = bulk_->digest;
+    HAWSER_TRY(await_bulk(progress, deadline));
+    // Otherwise the Buffer was filled anew once it was free, and this call is for the next message.
+    if (!sent || *sent == session_.control.digest_of(message.bytes())) return {};
   }
+  progress = {};
+  HAWSER_LET(offered, offer(header, message, std::nullopt, deadline));
+  bulk_ = {std::move(offered), message, {header.bytes.data(), header.bytes.data() + header.bytes.size()}};
+  return await_bulk(progress, deadline);
+}
+
+bool Sender::continues_bulk(Header header, const Buffer& message, const Progress& progress) const {
+  return bulk_ && (progress.begun || bulk_->digest) && bulk_->message.data() == message.data() &&
+         bulk_->message.size() == message.size() && std::ranges::equal(bulk_->header, header.bytes.span());
+}
+
+Result<void> Sender::await_bulk(Progress& progress, Deadline deadline) {
   const Outcome& outcome = bulk_->send->outcome;
   const auto step = [&]() -> Result<Step> {
     if (!outcome.known()) session_.control.serve();
     return outcome.known() ? Step::done : Step::stuck;
   };
+  progress = {.begun = true};
   HAWSER_TRY(run(deadline, step));
   const Result<std::uint64_t> result = outcome.result();
   bulk_.reset();
+  progress = {};
   HAWSER_TRY(result);
   return {};
 }
@@ -80,7 +93,8 @@ Result<std::shared_ptr<BulkSend>> Sender::offer(Header header, const Buffer& mes
 }
 
 Result<void> Sender::withdraw() {
-  if (!bulk_) return Error(Errc::invalid_argument, "no bulk send is unfinished");
+  if (half_done_) return withdraw_half_done();
+  if (!bulk_) return Error(Errc::invalid_argument, "no send is unfinished");
   Control& control = session_.control;
   Result<void> outcome;
   control.with([&] { outcome = control.sends.withdraw(*bulk_->send); });

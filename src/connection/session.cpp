@@ -107,6 +107,7 @@ void Session::release() {
   remote_memory.close_gate();
   attendant.stop();
   sender.stop_timer();
+  completions.stop_timer();
   status_.set(Status::closed | Status::closing);
   std::unique_ptr<link::Link> last;
   {

@@ -44,6 +44,7 @@ class Session final : public link::Host {
   Error halt(const Error& error);
   void note_peer_closed();
   void note_closing();
+  void note_detached() { status_.set(Status::detached); }
   void note_parted() { status_.set(Status::parted); }
   /// The one teardown, after a close, a failure or neither.
   void release();

@@ -21,6 +21,14 @@ int Side::source() const { return session_.link().descriptor(); }
 
 bool Side::cheap_to_poll() const { return session_.path().transport != Transport::tcp; }
 
+std::size_t Side::begin_turn() {
+  // A short cut has ended the last wait without telling the waiter.
+  if (const std::uint64_t taken = short_cuts_taken(); std::exchange(short_cuts_seen_, taken) != taken)
+    waiter_.finish();
+  // A turn of an event loop costs as much as some looks at memory, and less than one at a socket.
+  return cheap_to_poll() ? 16 : 1;
+}
+
 Side::Rest Side::rest_further(Rest rest, Clock::time_point expiry) {
   // A nap misses the peer's death until the service thread tells of it, so the sleep proper soon follows.
   constexpr std::chrono::milliseconds longest_nap(20);

@@ -7,6 +7,7 @@
 #include "connection/waitable.hpp"
 #include "link/link.hpp"
 #include "os/counter.hpp"
+#include "os/interrupt.hpp"
 
 namespace hawser::core {
 
@@ -28,12 +29,14 @@ class Side : public Waitable {
   /// Repeats `step`, which returns `Result<Step>`, until it is done or fails or the deadline passes.
   template <class Function>
   Result<void> run(Deadline deadline, Function step) {
-    return deadline.waits() ? run_until(deadline, step) : run_while_possible(deadline.polls(), step);
+    return deadline.waits() ? run_until(deadline, step) : run_while_possible(deadline, step);
   }
 
  protected:
   /// False where `arm_source` does more than arm the link.
   virtual bool may_nap() const { return true; }
+  /// Changes with each call that succeeds without `run`.
+  virtual std::uint64_t short_cuts_taken() const { return 0; }
   Side(Session& session, link::Party party);
   ~Side() = default;
 
@@ -55,17 +58,20 @@ class Side : public Waitable {
   using Clock = Deadline::Clock;
   enum class Rest : std::uint8_t { awake, armed_for_nap, drowsy, armed };
 
-  Result<void> run_while_possible(bool polls, auto& step) {
-    std::size_t steps_left = most_steps_;
+  Result<void> run_while_possible(Deadline deadline, auto& step) {
+    std::size_t steps_left = deadline.is_one_turn() ? 1 : most_steps_;
+    std::size_t looks_left = deadline.is_one_turn() ? begin_turn() : SIZE_MAX;
+    const bool polls = deadline.polls() || deadline.is_one_turn();
     for (bool armed = false;;) {
       const Result<Step> outcome = step();
       if (!outcome || *outcome == Step::done) return conclude(outcome);
       if (*outcome == Step::advanced) {
-        if (--steps_left == 0) return conclude(Error::would_block());
+        if (--steps_left == 0) return conclude(Error::yielded());
         waiter_.finish();
         armed = false;
       } else if (polls && waiter_.spin()) {
-        continue;
+        // The wait goes on in the caller's next turn, so the waiter is not finished.
+        if (--looks_left == 0) return Error::yielded();
       } else if (armed || !bell.exposed()) {
         waiter_.finish();
         // The direction may now be waiting for something else than when its Poller last looked.
@@ -83,9 +89,11 @@ class Side : public Waitable {
     Result<Step> outcome = step();
     if (!outcome || *outcome == Step::done) return conclude(outcome);
     const Clock::time_point expiry = deadline.expiry();
+    os::InterruptFlag* const interrupts = os::InterruptFlag::of_this_thread();
     Control::Helper helper(control_);
     for (Rest rest = Rest::awake; outcome && *outcome != Step::done; outcome = step()) {
       const bool stuck = !helper.help() && *outcome == Step::stuck;
+      if (os::take_interrupt(interrupts)) return conclude(Error::interrupted());
       if (stuck && waiter_.spin(expiry) && (!courtesy_ || courtesy_->give_way() < expiry)) continue;
       if (expiry != Clock::time_point::max() && Clock::now() >= expiry) return conclude(Error::timed_out());
       if (stuck) {
@@ -105,12 +113,15 @@ class Side : public Waitable {
     return {};
   }
 
+  /// Returns how often a call with `one_turn` may look.
+  std::size_t begin_turn();
   /// Takes the next step towards sleep. The caller looks again after each.
   Rest rest_further(Rest rest, Clock::time_point expiry);
 
   Control& control_;
   link::Party party_;
   std::size_t most_steps_;  // Of a call that does not wait.
+  std::uint64_t short_cuts_seen_ = 0;
   std::optional<Courtesy> courtesy_;
   os::Counter sleeps_;
   std::atomic<bool> in_use_{false};

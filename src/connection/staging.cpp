@@ -40,8 +40,8 @@ Result<void> Staging::request() {
   Buffer& buffer = buffers_[turn_];
   // A message that was discarded may still be landing in it.
   if (buffer.empty() || buffer.busy()) {
-    HAWSER_LET(fresh,
-               Buffer::allocate(std::clamp<std::size_t>(session_.path().receive_window, 32 << 10, 4 << 20)));
+    HAWSER_LET(fresh, memory::Inside::allocate_uninherited(
+                          std::clamp<std::size_t>(session_.path().receive_window, 32 << 10, 4 << 20)));
     buffer = std::move(fresh);
   }
   turn_ = (turn_ + 1) % buffers_.size();

@@ -18,9 +18,10 @@ class Status {
     halted = 2,       ///< This end gave up, and every call fails at once.
     peer_closed = 4,  ///< The peer said goodbye.
     closing = 8,
-    closed = 16,  ///< The link is gone.
-    parted = 32,  ///< Our close has succeeded, so what befalls the link from then on is no error.
-    any = 63,
+    closed = 16,    ///< The link is gone.
+    parted = 32,    ///< Our close has succeeded, so what befalls the link from then on is no error.
+    detached = 64,  ///< The service thread finishes the close, and the program's calls are refused.
+    any = 127,
   };
 
   // Pairs with the release in `set`: whoever sees `failed` also sees the records that came before.

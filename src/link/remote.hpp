@@ -89,7 +89,8 @@ class Remote {
   /// began. A put has finished when its bytes are in the peer's memory. The link notifies `Party::control`
   /// when the count rises. An operation that fails is never counted, and fails the link.
   virtual std::uint64_t finished() = 0;
-  /// After `Link::shut`: whether the device has let go of all local memory. Asked again on a timer.
+  /// After `Link::shut`: lets go of the peer's memory, and says whether the device has let go of all of ours.
+  /// Asked again on a timer.
   virtual bool quiet() = 0;
 
  protected:

@@ -34,9 +34,14 @@ Buffer Inside::slice(const Buffer& whole, Bytes part) {
   return make(part, std::make_shared<Lease>(above->shared_region(), above));
 }
 
+Result<Buffer> Inside::allocate_uninherited(std::size_t size, Pages pages) {
+  HAWSER_LET(region, Region::allocate(size, pages, os::InChild::absent));
+  return all_of(std::move(region));
+}
+
 Result<Buffer> Buffer::allocate(std::size_t size, Pages pages) {
   if (size == 0) return Buffer();
-  HAWSER_LET(region, Region::allocate(size, pages));
+  HAWSER_LET(region, Region::allocate(size, pages, os::InChild::readable));
   return all_of(std::move(region));
 }
 
@@ -56,7 +61,9 @@ Result<Buffer> Buffer::slice(std::size_t offset, std::size_t size) const {
   return Inside::slice(*this, bytes_.after(offset).first(size));
 }
 
-bool Buffer::writable() const noexcept { return !lease_ || lease_->region().writable(); }
+bool Buffer::writable() const noexcept {
+  return !lease_ || (lease_->region().writable() && !lease_->region().belongs_to_ancestor());
+}
 
 bool Buffer::huge_pages() const noexcept { return lease_ && lease_->region().huge_pages(); }
 

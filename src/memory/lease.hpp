@@ -55,6 +55,8 @@ struct Inside {
   static const std::shared_ptr<Lease>& lease(const Buffer& buffer) { return buffer.lease_; }
   /// Null for an empty Buffer.
   static Region* region(const Buffer& buffer) { return buffer.lease_ ? &buffer.lease_->region() : nullptr; }
+  /// For the library's own use and for pools, whose memory is reused and so would mislead a forked child.
+  static Result<Buffer> allocate_uninherited(std::size_t size, Pages pages = Pages::ordinary);
   static Buffer slice(const Buffer& whole, Bytes part);
 };
 

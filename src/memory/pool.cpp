@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <condition_variable>
 #include <numeric>
 
 #include <hawser/buffer.hpp>
@@ -25,9 +24,7 @@ class Shelf : public std::enable_shared_from_this<Shelf> {
       return Error(Errc::closed, "the pool was made before fork and belongs to the parent process");
     std::unique_lock lock(mutex_);
     if (free_.empty() && !deadline.waits()) return Error::would_block();
-    if (free_.empty() && !os::wait_until(returned_, lock, deadline, [this] { return !free_.empty(); })) {
-      return Error::timed_out();
-    }
+    HAWSER_TRY(returned_.wait(lock, deadline, [this] { return !free_.empty(); }));
     // The one that came back last is the likeliest to be in a cache.
     const std::size_t index = free_.back();
     free_.pop_back();
@@ -62,7 +59,7 @@ class Shelf : public std::enable_shared_from_this<Shelf> {
   std::size_t stride_;
   os::Birth birth_;
   std::mutex mutex_;
-  std::condition_variable returned_;
+  os::Condition returned_;
   std::vector<std::size_t> free_;
 };
 
@@ -78,8 +75,8 @@ Result<BufferPool> BufferPool::create(std::size_t buffer_size, std::size_t count
     return Error(Errc::out_of_memory,
                  fmt::format("cannot allocate {} buffers of {} bytes", count, buffer_size));
   }
-  HAWSER_LET(memory, Buffer::allocate(stride * count, pages));
-  return BufferPool(std::make_shared<memory::Shelf>(std::move(memory), buffer_size, stride, count));
+  HAWSER_LET(all, memory::Inside::allocate_uninherited(stride * count, pages));
+  return BufferPool(std::make_shared<memory::Shelf>(std::move(all), buffer_size, stride, count));
 }
 
 Result<BufferPool> BufferPool::over(const Buffer& memory, std::size_t buffer_size) {

@@ -41,26 +41,26 @@ struct Backing {
   os::Mapping mapping;
 };
 
-Result<Backing> map_new_file(std::size_t size, bool huge) {
+Result<Backing> map_new_file(std::size_t size, bool huge, os::InChild in_child) {
   HAWSER_LET(file, os::create_memory_file("hawser-buffer", size, huge));
-  HAWSER_LET(mapping, os::Mapping::shared(file.get(), os::sealed_size(file)));
+  HAWSER_LET(mapping, os::Mapping::shared(file.get(), os::sealed_size(file), in_child));
   return Backing{std::move(file), std::move(mapping)};
 }
 
 }  // namespace
 
-Result<std::shared_ptr<Region>> Region::allocate(std::size_t size, Pages pages) {
+Result<std::shared_ptr<Region>> Region::allocate(std::size_t size, Pages pages, os::InChild in_child) {
   HAWSER_TRY(check_size(size));
   Result<Backing> backing = Error::would_block();
-  if (pages == Pages::huge) backing = map_new_file(size, true);
+  if (pages == Pages::huge) backing = map_new_file(size, true, in_child);
   const bool huge = backing.has_value();
   if (pages == Pages::huge && !huge) {
     os::log(fmt::format("no huge pages for a Buffer of {} bytes; raise vm.nr_hugepages", size));
   }
-  if (!backing && may_open_another_file()) backing = map_new_file(size, false);
+  if (!backing && may_open_another_file()) backing = map_new_file(size, false, in_child);
   if (!backing) {
     // It cannot be shown to a peer in shared memory, but serves in every other way.
-    HAWSER_LET(mapping, os::Mapping::anonymous(size));
+    HAWSER_LET(mapping, os::Mapping::anonymous(size, in_child));
     backing = Backing{{}, std::move(mapping)};
   }
   if (!huge) madvise(backing->mapping.data(), size, pages == Pages::huge ? MADV_HUGEPAGE : MADV_NORMAL);
@@ -68,6 +68,7 @@ Result<std::shared_ptr<Region>> Region::allocate(std::size_t size, Pages pages) 
   region->huge_pages_ = huge;
   region->file_ = std::move(backing->file);
   region->mapping_ = std::move(backing->mapping);
+  if (in_child == os::InChild::readable) region->forks_at_first_ = os::forks_so_far();
   if (region->file_) ++os::per_process<OpenFiles>();
   return region;
 }
@@ -81,8 +82,10 @@ Region::~Region() {
     if (const auto alive = follower.lock()) alive->forget(id_);
   }
   if (!file_) return;
-  // Frees the pages now, though a stopped peer may still have them mapped.
-  fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(mapping_.size()));
+  // Frees the pages now, though a stopped peer may still have them mapped. A child may still read them.
+  if (!forks_at_first_ || forks_at_first_ == os::forks_so_far())
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+              static_cast<off_t>(mapping_.size()));
   --os::per_process<OpenFiles>();
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include <hawser/buffer.hpp>
@@ -25,7 +26,7 @@ class Region {
     ~Follower() = default;
   };
 
-  static Result<std::shared_ptr<Region>> allocate(std::size_t size, Pages pages);
+  static Result<std::shared_ptr<Region>> allocate(std::size_t size, Pages pages, os::InChild in_child);
   Region(Bytes bytes, bool writable, std::shared_ptr<const void> owner);
   ~Region();
 
@@ -33,6 +34,8 @@ class Region {
   std::uint64_t id() const { return id_; }
   Bytes bytes() const { return bytes_; }
   bool writable() const { return writable_; }
+  /// Whether it was allocated, and not wrapped, by an ancestor of this process.
+  bool belongs_to_ancestor() const { return inherited() && mapping_.size() > 0; }
   bool huge_pages() const { return huge_pages_; }
   bool inherited() const { return birth_.inherited(); }
   /// A sealed file whose start is this memory, or -1.
@@ -49,6 +52,7 @@ class Region {
   std::shared_ptr<const void> owner_;
   os::Descriptor file_;
   os::Mapping mapping_;
+  std::optional<std::uint64_t> forks_at_first_;  // If a child would share the pages.
   std::mutex mutex_;
   std::vector<std::weak_ptr<Follower>> followers_;
 };

@@ -1,25 +1,34 @@
 #pragma once
 
-#include <algorithm>
-#include <condition_variable>
+#include <atomic>
+#include <mutex>
+#include <vector>
 
 #include <hawser/deadline.hpp>
+#include <hawser/result.hpp>
 
 namespace hawser::os {
 
-/// Waits until `ready()`, and returns false if the deadline comes first.
-///
-/// A standard library that was built for an old glibc, as conda-forge's is, converts the time to the system
-/// clock. The ends of the range overflow there, and `wait_until` then spins without ever releasing the lock.
-template <class Ready>
-bool wait_until(std::condition_variable& condition, std::unique_lock<std::mutex>& lock, Deadline deadline,
-                Ready ready) {
-  using Time = Deadline::Clock::time_point;
-  constexpr Time never{std::chrono::years(150)};
-  const Time expiry = std::max(deadline.expiry(), Time());
-  if (expiry < never) return condition.wait_until(lock, expiry, ready);
-  condition.wait(lock, ready);
-  return true;
-}
+/// A condition variable whose waits a signal handler can interrupt, since each thread sleeps on a word of its
+/// own. All calls need the lock.
+class Condition {
+ public:
+  /// Waits until `ready()`, or answers `timed_out` or `interrupted`.
+  Result<void> wait(std::unique_lock<std::mutex>& lock, Deadline deadline, auto ready) {
+    if (ready()) return {};
+    for (const auto expiry = deadline.expiry(); !ready();) {
+      if (auto slept = sleep(lock, expiry); !slept) return slept;
+    }
+    return {};
+  }
+  void notify_one();
+  void notify_all();
+
+ private:
+  /// Fails only without having released the lock, so a thread that leaves takes no notification with it.
+  Result<void> sleep(std::unique_lock<std::mutex>& lock, Deadline::Clock::time_point expiry);
+
+  std::vector<std::atomic<std::uint32_t>*> sleepers_;
+};
 
 }  // namespace hawser::os

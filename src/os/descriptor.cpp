@@ -1,5 +1,6 @@
 #include "os/descriptor.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace hawser::os {
@@ -9,6 +10,15 @@ Descriptor::~Descriptor() {
   const auto no_fork = delay_fork();
   forget_in_children(number_);
   ::close(number_);
+}
+
+Descriptor Descriptor::own(int number, const std::shared_lock<std::shared_mutex>& /*no_fork*/) {
+  if (number >= 0 && number < first_own_descriptor) {
+    const int standard = std::exchange(number, fcntl(number, F_DUPFD_CLOEXEC, first_own_descriptor));
+    ::close(standard);
+  }
+  if (number >= 0) close_in_children(number);
+  return Descriptor(number);
 }
 
 Error Descriptor::failure_to_open(std::string_view action, int number) {

@@ -6,10 +6,11 @@
 #include <hawser/result.hpp>
 
 #include "os/fork.hpp"
+#include "os/standard_descriptors.hpp"
 
 namespace hawser::os {
 
-/// Owns a file descriptor, which a forked child does not keep.
+/// Owns a file descriptor, which is never 0, 1 or 2 and which a forked child does not keep.
 class Descriptor {
  public:
   Descriptor() noexcept = default;
@@ -25,15 +26,14 @@ class Descriptor {
   template <class SystemCall>
   static Result<Descriptor> open(std::string_view action, SystemCall system_call) {
     const auto no_fork = delay_fork();
-    const int number = system_call();
-    if (number < 0) return failure_to_open(action, errno);
-    return own(number, no_fork);
+    const StandardDescriptorGuard guard;
+    Descriptor opened = own(system_call(), no_fork);
+    if (!opened) return failure_to_open(action, errno);
+    return opened;
   }
-  /// For one that was opened under `delay_fork`, which is still held.
-  static Descriptor own(int number, const std::shared_lock<std::shared_mutex>& /*no_fork*/) {
-    close_in_children(number);
-    return Descriptor(number);
-  }
+  /// For one that was opened under `delay_fork`, which is still held. Empty, with errno set, if `number` is
+  /// negative or cannot be moved off 0 to 2.
+  static Descriptor own(int number, const std::shared_lock<std::shared_mutex>& no_fork);
 
   int get() const noexcept { return number_; }
   explicit operator bool() const noexcept { return number_ >= 0; }

@@ -15,9 +15,19 @@ Error Error::from_errno(std::string_view action, int number) {
           fmt::format("{}: {}{}", action, std::generic_category().message(number), remedy)};
 }
 
-// The two details are never freed: other threads may still use them while the process exits.
+// These details are never freed: other threads may still use them while the process exits.
 Error Error::would_block() noexcept {
   static const auto* const detail = new Detail{Errc::would_block, "the call cannot finish without waiting"};
+  return Error(*detail);
+}
+
+Error Error::yielded() noexcept {
+  static const auto* const detail = new Detail{Errc::would_block, "the call has had its turn", true};
+  return Error(*detail);
+}
+
+Error Error::interrupted() noexcept {
+  static const auto* const detail = new Detail{Errc::interrupted, "the wait was interrupted"};
   return Error(*detail);
 }
 

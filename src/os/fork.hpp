@@ -1,7 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <shared_mutex>
+#include <span>
 
 namespace hawser::os {
 
@@ -9,7 +12,8 @@ namespace hawser::os {
 extern std::atomic<unsigned> fork_generation;
 
 /// Tells an object whether it was made by an ancestor of this process. Such an object must release nothing:
-/// its descriptors are closed, its mappings are absent and its locks may be held by threads that are gone.
+/// its descriptors are closed, most of its mappings are absent and its locks may be held by threads that are
+/// gone.
 class Birth {
  public:
   bool inherited() const noexcept { return generation_ != fork_generation.load(std::memory_order_relaxed); }
@@ -27,6 +31,13 @@ class Birth {
 /// `forget_in_children` before that library closes it. Both need `delay_fork`.
 void close_in_children(int descriptor);
 void forget_in_children(int descriptor);
+
+/// A child makes this shared mapping read-only as it starts. Needs `delay_fork`.
+void protect_in_children(std::span<std::byte> mapping);
+/// Undoes that, also in a child. False if the mapping did not reach this process. Needs `delay_fork`.
+[[nodiscard]] bool forget_in_children(std::span<std::byte> mapping);
+/// How often this process has forked.
+std::uint64_t forks_so_far();
 
 /// One `T` for each process, made on first use and never destroyed. A child gets a new one.
 template <class T>

@@ -1,5 +1,6 @@
 #include "os/local_socket.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <array>
 #include <cstring>
 
+#include "os/credentials.hpp"
 #include "os/try.hpp"
 
 namespace hawser::os {
@@ -96,12 +98,14 @@ std::span<const Parcel> Parcels::receive(const Descriptor& socket) {
 }
 
 bool peer_is_same_user(const Descriptor& socket) {
-  // Every user that our namespace cannot name appears as this one.
-  constexpr uid_t unnamed = 65534;
+  // Only the process id is of use: the user is the one that connected, who may have been given up since.
   ucred peer{};
   socklen_t size = sizeof peer;
-  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() &&
-         peer.uid != unnamed;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid == 0) return false;
+  if (peer.pid == getpid()) return true;
+  // Asked last: while the peer holds the socket, its id has not passed to another process.
+  pollfd end{socket.get(), POLLRDHUP, 0};
+  return is_same_user(peer.pid) && poll(&end, 1, 0) == 0;
 }
 
 }  // namespace hawser::os

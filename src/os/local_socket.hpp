@@ -37,6 +37,8 @@ class Parcels {
   std::size_t count_ = 0;
 };
 
+/// Whether the process at the other end now runs as our user, in our user and PID namespaces. False where
+/// /proc cannot show that.
 bool peer_is_same_user(const Descriptor& socket);
 
 }  // namespace hawser::os

@@ -28,6 +28,8 @@ Result<Descriptor> create_memory_file(const char* label, std::size_t size, bool 
       fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return Error::from_errno("cannot size shared memory");
   }
+  // A peer that receives it may hold it as descriptor 2 for an instant. At its sealed end, no write can land.
+  lseek(file.get(), 0, SEEK_END);
   return std::move(file);
 }
 

@@ -6,6 +6,8 @@
 
 #include <array>
 
+#include "os/interrupt.hpp"
+
 namespace hawser::os {
 
 Result<Descriptor> open_event() {
@@ -22,13 +24,17 @@ Result<void> watch_readable(const Descriptor& epoll, int descriptor) {
   return Error::from_errno("cannot add a descriptor to an epoll set");
 }
 
-void await_readable(int first, int second, std::chrono::steady_clock::time_point expiry) {
+int await_readable(int first, int second, std::chrono::steady_clock::time_point expiry) {
   using Clock = std::chrono::steady_clock;
-  std::array<pollfd, 2> watched{{{first, POLLIN, 0}, {second, POLLIN, 0}}};
+  const InterruptFlag* flag = InterruptFlag::of_this_thread();
+  std::array<pollfd, 3> watched{
+      {{first, POLLIN, 0}, {second, POLLIN, 0}, {flag != nullptr ? flag->event() : -1, POLLIN, 0}}};
   const bool limited = expiry != Clock::time_point::max();
   const std::int64_t left = limited ? std::max<std::int64_t>((expiry - Clock::now()).count(), 0) : 0;
   const timespec limit{left / 1'000'000'000, left % 1'000'000'000};
-  ppoll(watched.data(), watched.size(), limited ? &limit : nullptr, nullptr);
+  ppoll(watched.data(), flag != nullptr ? 3 : 2, limited ? &limit : nullptr, nullptr);
+  if (eventfd_t count = 0; watched[2].revents != 0) eventfd_read(watched[2].fd, &count);
+  return watched[0].revents;
 }
 
 }  // namespace hawser::os

@@ -12,7 +12,8 @@ Result<Descriptor> open_epoll();
 /// Adds `descriptor` to the set, level-triggered and with itself as the event's data.
 Result<void> watch_readable(const Descriptor& epoll, int descriptor);
 
-/// Sleeps until one of the two is readable, `expiry` passes or a signal comes. A negative one is ignored.
-void await_readable(int first, int second, std::chrono::steady_clock::time_point expiry);
+/// Sleeps until one of the two is readable, `expiry` passes, or a signal or an interrupt comes. A negative
+/// one is ignored. Returns the events of the first.
+int await_readable(int first, int second, std::chrono::steady_clock::time_point expiry);
 
 }  // namespace hawser::os

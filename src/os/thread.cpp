@@ -1,5 +1,7 @@
 #include "os/thread.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 
 #include <csignal>
@@ -9,6 +11,15 @@
 
 namespace hawser::os {
 namespace {
+
+// Our threads outlive a dlclose, so whatever holds this code must stay mapped: the shared library, or a
+// plug-in with the static one inside. At load time, since a later dlopen could wait for the loader's lock.
+[[maybe_unused]] const bool kept_loaded = [] {
+  Dl_info symbol{};
+  link_map* holder = nullptr;
+  return dladdr1(&kept_loaded, &symbol, reinterpret_cast<void**>(&holder), RTLD_DL_LINKMAP) != 0 &&
+         *holder->l_name != 0 && dlopen(holder->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr;
+}();
 
 std::size_t stack_size() {
   pthread_attr_t defaults;

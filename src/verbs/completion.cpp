@@ -53,6 +53,7 @@ Result<void> Completion::result() const {
 Result<CompletionChannel> CompletionChannel::create(const Device& device) {
   HAWSER_TRY(detail::usable(device));
   const auto no_fork = os::delay_fork();
+  const os::StandardDescriptorGuard guard;
   ibv_comp_channel* channel = ibv_create_comp_channel(device.native());
   if (channel == nullptr) return detail::allocation_failure("cannot create a completion channel", errno);
   detail::adopt_descriptor(channel->fd);

@@ -56,7 +56,8 @@ template <class Call>
 Result<void> invoke(const CmId& id, std::string_view action, Call call) {
   HAWSER_TRY(detail::usable(id));
   const auto no_fork = os::delay_fork();
-  const os::NoSigpipe guard;  // As in queue_pair.cpp.
+  const os::StandardDescriptorGuard standard;  // librdmacm opens a device when it first needs it.
+  const os::NoSigpipe guard;                   // As in queue_pair.cpp.
   if (call(id.native()) != 0) return Error::from_errno(action);
   return {};
 }
@@ -145,6 +146,7 @@ void close_behind_librdmacm(const ibv_context& context) {
 Result<CmContext> CmContext::of(const Device& device) {
   HAWSER_TRY(detail::usable(device));
   const auto no_fork = os::delay_fork();
+  const os::StandardDescriptorGuard guard;
   // The list keeps librdmacm from freeing its contexts.
   ibv_context** list = rdma_get_devices(nullptr);
   if (list == nullptr) return Error::from_errno("cannot list the connection manager's devices");
@@ -165,6 +167,7 @@ Result<CmChannel> CmChannel::create() {
   if (names.empty()) return Error(Errc::no_device, "this machine has no RDMA device");
   detail::prepare_for_forks();
   const auto no_fork = os::delay_fork();
+  const os::StandardDescriptorGuard guard;
   rdma_event_channel* channel = rdma_create_event_channel();
   if (channel == nullptr) {
     return detail::allocation_failure("cannot open /dev/infiniband/rdma_cm, which needs the module rdma_ucm",
@@ -182,6 +185,7 @@ Result<CmEvent> CmChannel::next(Deadline deadline) const {
   rdma_cm_event* taken = nullptr;
   HAWSER_TRY(detail::read_event(descriptor(), deadline, [&] {
     const auto no_fork = os::delay_fork();
+    const os::StandardDescriptorGuard guard;
     return rdma_get_cm_event(native(), &taken);
   }));
   // The id cannot be destroyed before the acknowledgement, which also frees the private data.

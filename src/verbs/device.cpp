@@ -41,6 +41,7 @@ class DeviceList {
 
  private:
   std::shared_lock<std::shared_mutex> no_fork_ = os::delay_fork();
+  os::StandardDescriptorGuard guard_;
   int count_ = 0;
   std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list_;
   int failure_;

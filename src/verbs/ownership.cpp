@@ -5,7 +5,8 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-#include <algorithm>
+#include "os/interrupt.hpp"
+#include "os/readiness.hpp"
 
 namespace hawser::verbs::detail {
 
@@ -18,18 +19,13 @@ void adopt_descriptor(int descriptor) {
 }
 
 Result<void> wait_readable(int descriptor, Deadline deadline) {
-  using namespace std::chrono;
   if (!deadline.waits()) return Error::would_block();
   for (;;) {
-    const auto now = Deadline::Clock::now();
-    if (deadline.expiry() <= now) return Error::timed_out();
-    const nanoseconds left = std::min<nanoseconds>(deadline.expiry() - now, hours(24));
-    const timespec timeout{duration_cast<seconds>(left).count(), (left % seconds(1)).count()};
-    pollfd wanted{descriptor, POLLIN, 0};
-    const int ready = ppoll(&wanted, 1, &timeout, nullptr);
-    if (ready > 0 && (wanted.revents & POLLIN) != 0) return {};
-    if (ready > 0) return Error(Errc::no_device, "the RDMA device was removed");
-    if (ready < 0 && errno != EINTR) return Error::from_errno("cannot wait for an RDMA event");
+    if (os::take_interrupt()) return Error::interrupted();
+    if (deadline.expiry() <= Deadline::Clock::now()) return Error::timed_out();
+    const int events = os::await_readable(descriptor, -1, deadline.expiry());
+    if ((events & POLLIN) != 0) return {};
+    if (events != 0) return Error(Errc::no_device, "the RDMA device was removed");
   }
 }
 

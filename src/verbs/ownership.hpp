@@ -8,6 +8,7 @@
 #include <hawser/verbs/handle.hpp>
 
 #include "os/fork.hpp"
+#include "os/standard_descriptors.hpp"
 
 namespace hawser::verbs::detail {
 
@@ -55,8 +56,8 @@ Result<void> usable(const Handle<Native>& handle) {
 /// it from children.
 void adopt_descriptor(int descriptor);
 
-/// Ends when `descriptor` is readable, or with `would_block` or `timed_out`. `deadline` must be a fixed
-/// point.
+/// Ends when `descriptor` is readable, or with `would_block`, `timed_out` or `interrupted`. `deadline` must
+/// be a fixed point.
 Result<void> wait_readable(int descriptor, Deadline deadline);
 
 /// Repeats `attempt`, which reads `descriptor` and leaves errno, until it returns 0.

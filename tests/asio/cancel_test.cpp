@@ -3,6 +3,7 @@
 #include <future>
 
 #include "asio/ends.hpp"
+#include "support/buffers.hpp"
 #include "support/socket.hpp"
 
 namespace hawser::test {
@@ -93,6 +94,55 @@ TEST_F(AsioCancel, AHalfDoneReceiveResumes) {
   client.async_send(view(message), sent.handler());
   run();
   require_same(ConstBytes(got.data(), received.size), message);
+}
+
+TEST_F(AsioCancel, ASendThatIsRepeatedWithOtherBytesFails) {
+  Scratch message(8 * window);
+  Answer first;
+  Answer second;
+  Answer received;
+  client.async_send(net::buffer(message), first.handler());
+  doze();
+  client.cancel();
+  run();
+  message[777] = std::byte{1};
+  Scratch room(message.size());
+  client.async_send(net::buffer(message), second.handler());
+  server.async_receive(net::buffer(room), received.handler());
+  run();
+  EXPECT_EQ(first.code, cancelled);
+  EXPECT_EQ(second.code, ErrorCode(net::error::connection_aborted));
+  EXPECT_EQ(received.code, ErrorCode(net::error::connection_reset));
+}
+
+TEST_F(AsioCancel, AReceivePassesOverAWithdrawnMessage) {
+  Scratch room(8 * window);
+  Answer received;
+  must_fail(client.connection().send(payload(1, room.size()), no_wait), Errc::would_block);
+  server.async_receive(net::buffer(room), received.handler());
+  doze();
+  must(client.connection().withdraw());
+  must(client.connection().send("next"));
+  run();
+  EXPECT_EQ(received.code, success);
+  require_same(Bytes(room).first(received.size), "next");
+}
+
+TEST_F(AsioCancel, ClosingAndDestroyingNeverWaitAndStillDeliver) {
+  const ConstBytes message = payload(1, 2 * window);
+  for (const bool closes : {true, false}) {
+    Pair pair;
+    // It cannot be delivered until the peer asks for it.
+    must(pair.client.start_send(buffer_of(message), 1));
+    const Stopwatch watch;
+    {
+      Stream stream(io, std::move(pair.client));
+      if (closes) stream.close();
+    }
+    watch.require_under(2s);
+    expect_message(pair.server, message);
+    expect_end(pair.server);
+  }
 }
 
 TEST_F(AsioCancel, StopsAcceptingAndConnecting) {

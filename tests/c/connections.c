@@ -26,6 +26,74 @@ static void mistakes_are_named(void) {
   hawser_options_free(options);
 }
 
+static void an_event_loop_moves_a_message_in_turns(void) {
+  static char out[300000];
+  static char in[sizeof out];
+  const Ends ends = connect_ends();
+  const struct iovec message = {memset(out, 'm', sizeof out), sizeof out};
+  const struct iovec room = {in, sizeof in};
+  hawser_progress sent = {0, 0, false};
+  hawser_progress received = sent;
+  hawser_interrupter* interrupter = NULL;
+  size_t size = 0;
+  int sending = 0;
+  int receiving = 0;
+
+  CHECK(hawser_receive(ends.server, in, 1, HAWSER_NO_WAIT, NULL) == HAWSER_WOULD_BLOCK &&
+        !hawser_call_again());
+  sending = hawser_send_some(ends.client, NULL, 0, &message, 1, &sent, HAWSER_ONE_TURN, 0);
+  CHECK(sending == HAWSER_WOULD_BLOCK && hawser_call_again() && sent.begun && sent.bytes > 0);
+  CHECK(hawser_receivev_some(ends.server, NULL, 0, &received, PATIENCE, NULL) == HAWSER_BUFFER_TOO_SMALL);
+  CHECK(received.needed == sizeof out);
+  do {
+    receiving = hawser_receivev_some(ends.server, &room, 1, &received, HAWSER_ONE_TURN, &size);
+    MUST(hawser_suspend_receive(ends.server, &room, 1));
+    MUST(hawser_suspend_send(ends.client, &message, 1));
+    sent.begun = received.begun = false;
+    if (sending != 0)
+      sending = hawser_send_some(ends.client, NULL, 0, &message, 1, &sent, HAWSER_ONE_TURN, 0);
+  } while (receiving == HAWSER_WOULD_BLOCK);
+  CHECK(sending == 0 && receiving == 0 && size == sizeof out && memcmp(in, out, size) == 0);
+
+  MUST(hawser_interrupter_for_this_thread(&interrupter));
+  hawser_interrupt(interrupter);
+  CHECK(hawser_next(ends.server, PATIENCE, NULL) == HAWSER_INTERRUPTED);
+  hawser_interrupt(interrupter);
+  hawser_interrupter_clear(interrupter);
+  CHECK(hawser_next(ends.server, HAWSER_MILLISECONDS(1), NULL) == HAWSER_TIMED_OUT);
+  hawser_interrupter_free(interrupter);
+
+  MUST(hawser_set_keepalive(ends.client, HAWSER_SECONDS(60)));
+  FAILS(hawser_set_keepalive(ends.client, 1), HAWSER_INVALID_ARGUMENT, "keepalive");
+  CHECK((hawser_signs_of_life(ends.client) == 0) ==
+        (strcmp(hawser_connection_path(ends.client)->transport, "shm") == 0));
+  sending = hawser_close_in_background(ends.client);
+  CHECK(sending == 0 || sending == HAWSER_WOULD_BLOCK);
+  CHECK(hawser_next(ends.server, PATIENCE, NULL) == HAWSER_END_OF_STREAM);
+  free_ends(ends);
+}
+
+static void an_event_loop_moves_a_buffer_in_turns(void) {
+  const Ends ends = connect_ends();
+  hawser_buffer* out = NULL;
+  hawser_buffer* in = NULL;
+  hawser_progress sent = {0, 0, false};
+  hawser_progress received = sent;
+  size_t size = 0;
+  MUST(hawser_buffer_allocate(300000, 0, &out));
+  MUST(hawser_buffer_allocate(300000, 0, &in));
+  memset(hawser_buffer_data(out), 'b', 300000);
+  CHECK(hawser_send_buffer_some(ends.client, "key", 3, out, &sent, HAWSER_NO_WAIT) == HAWSER_WOULD_BLOCK);
+  while (hawser_receive_buffer_some(ends.server, in, &received, HAWSER_ONE_TURN, &size) == HAWSER_WOULD_BLOCK)
+    continue;
+  MUST(hawser_send_buffer_some(ends.client, "key", 3, out, &sent, PATIENCE));
+  CHECK(size == 300000 && memcmp(hawser_buffer_data(in), hawser_buffer_data(out), size) == 0);
+  expect_working(ends);
+  hawser_buffer_free(out);
+  hawser_buffer_free(in);
+  free_ends(ends);
+}
+
 static void messages_keep_their_boundaries(void) {
   const Ends ends = connect_ends();
   char room[16];
@@ -217,6 +285,8 @@ static void reports_tell_the_truth(void) {
 void test_connections(void) {
   mistakes_are_named();
   messages_keep_their_boundaries();
+  an_event_loop_moves_a_message_in_turns();
+  an_event_loop_moves_a_buffer_in_turns();
   a_stream_ignores_them();
   an_event_loop_drives_everything();
   sockets_can_be_adopted();

@@ -65,6 +65,30 @@ TEST(ProcessFork, InheritedObjectsGiveAnErrorAndTheParentsAreUnharmed) {
   expect_working(later, accepted);
 }
 
+TEST(ProcessFork, AChildReadsAnAllocatedBufferEvenAfterTheParentHasFreedIt) {
+  constexpr std::size_t size = 1 << 20;
+  Pair pair;
+  Buffer buffer = buffer_of(payload(1, size));
+  must(pair.client.pin(buffer));
+  const Socket listener = Socket::listening(any_port());
+  const pid_t child = fork_dependant();
+  if (child == 0) {
+    const Socket parent = listener.accept();
+    const bool whole = std::ranges::equal(buffer.bytes().span(), payload(2, size).span());
+    // The kernel refuses to write to read-only memory, where a store of ours would be a fault.
+    const bool read_only = !buffer.writable() && read(parent.get(), buffer.data(), 1) < 0 && errno == EFAULT;
+    buffer = {};
+    _exit(whole && read_only ? 0 : 1);
+  }
+  fill(buffer.bytes(), payload(2, size));
+  buffer = {};
+  const Socket to_child = Socket::connected(listener.address());
+  to_child.write("x");
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
 TEST(ProcessFork, NewConnectionsWorkInTheChild) {
 #ifdef __SANITIZE_THREAD__
   GTEST_SKIP() << "ThreadSanitizer cannot follow a thread started in the child of a threaded process";

@@ -31,13 +31,12 @@ class Acceptor {
   /// of cancellation.
   template <class Token>
   auto async_accept(const RunsOn& where, Token&& token) {
-    const auto call = [door = door_.get(), where](bool& /*begun*/) -> Result<Stream> {
+    const auto call = [door = door_.get(), where](Progress&) -> Result<Stream> {
       Result<Connection> connection = door->listener.accept(no_wait);
       if (!connection) return connection.error();
       return Stream(where, std::move(*connection));
     };
-    return detail::initiate(*door_->lane, std::forward<Token>(token), call, detail::Lane::Eager::yes,
-                            Stream(where));
+    return detail::initiate(*door_->lane, std::forward<Token>(token), call, Stream(where));
   }
   template <class Token>
   auto async_accept(Token&& token) {

@@ -22,6 +22,7 @@ class Channel {
     cancel();
     const auto held = std::pair{sending->lock(), receiving->lock()};
     detach();
+    static_cast<void>(connection.close_in_background());
   }
 
   bool is_open() const { return open_; }
@@ -37,8 +38,6 @@ class Channel {
     const auto held = std::pair{sending->lock(), receiving->lock()};
     if (open_) return already_open();
     replace(std::move(*made));
-    receiving->attach(connection, Direction::receive);
-    sending->attach(connection, Direction::send);
     open_ = true;
     return {};
   }
@@ -56,28 +55,28 @@ class Channel {
     const auto lane =
         std::make_shared<Lane>(executor_, failures, [attempt] { return (*attempt)->descriptor(); });
     dialling_ = lane;
-    const auto finish = [this, &started = *attempt, &own = *lane](bool& /*begun*/) -> Result<void> {
+    const auto finish = [this, &started = *attempt, &own = *lane](Progress&) -> Result<void> {
       own.detach();  // An answer closes the descriptor.
       return started ? open(started->finish(no_wait)) : started.error();
     };
-    lane->start(std::move(handler), finish, Lane::Eager::yes);
+    lane->start(std::move(handler), finish);
   }
 
-  void cancel() {
+  void cancel(bool resumable = false) {
     if (const auto lane = dialling_.lock()) lane->cancel();
-    receiving->cancel();
-    sending->cancel();
+    receiving->cancel(resumable);
+    sending->cancel(resumable);
   }
 
   /// With the lock of `sending` held. Closing twice is no error, as with a socket.
-  Result<void> close(bool waits) {
+  Result<void> close(bool in_background) {
     const auto held = receiving->lock();
     if (!open_) return {};
-    Result<void> outcome = waits ? connection.close() : connection.close(no_wait);
-    if (outcome.is(Errc::would_block)) return outcome;
+    Result<void> outcome = in_background ? connection.close_in_background() : connection.close(one_turn);
+    if (outcome.is(Errc::would_block) && !in_background) return outcome;
     detach();
     replace({});
-    return outcome;
+    return outcome.is(Errc::would_block) ? Result<void>() : outcome;
   }
 
   Result<std::size_t> read(const auto& buffers, Deadline deadline) {
@@ -89,18 +88,6 @@ class Channel {
   Result<std::size_t> write(const auto& buffers, Deadline deadline) {
     return with_parts<ConstBytes>(buffers,
                                   [&](auto parts) { return connection.write_some(parts, deadline); });
-  }
-
-  /// Makes a `no_wait` call that takes a whole message. It looks first, to know whether it has begun.
-  auto take_message(bool& begun, auto take) -> decltype(take()) {
-    for (;; begun = false) {
-      if (!begun) {
-        if (const auto next = connection.next(no_wait); !next) return next.error();
-      }
-      begun = true;
-      // Our caller has not seen the message, so need not hear that it was withdrawn.
-      if (auto taken = take(); !taken.is(Errc::withdrawn)) return taken;
-    }
   }
 
   Connection connection;

@@ -85,5 +85,17 @@ auto with_parts(const Buffers& buffers, auto use) {
   }
 }
 
+/// The same, but always as a span.
+template <class Part>
+auto with_list(const auto& buffers, auto use) {
+  return with_parts<Part>(buffers, [&](auto parts) {
+    if constexpr (std::same_as<decltype(parts), Part>) {
+      return use(std::span<const Part>(&parts, 1));
+    } else {
+      return use(parts);
+    }
+  });
+}
+
 }  // namespace detail
 }  // namespace HAWSER_ASIO_NAMESPACE

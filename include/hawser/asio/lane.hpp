@@ -4,8 +4,6 @@
 #include <optional>
 
 #include <hawser/asio/operation.hpp>
-#include <hawser/connection.hpp>
-#include <hawser/waiter.hpp>
 
 namespace HAWSER_ASIO_NAMESPACE {
 namespace detail {
@@ -17,9 +15,6 @@ namespace detail {
 /// The lock is there because the driver runs on any thread of the executor, outside the handlers' strand.
 class Lane : public std::enable_shared_from_this<Lane> {
  public:
-  /// Whether a call is worth making even though its direction is not ready.
-  enum class Eager : bool { no, yes };
-
   Lane(net::any_io_executor executor, Failures& failures, std::function<Result<int>()> descriptor)
       : executor_(std::move(executor)), failures_(failures), descriptor_(std::move(descriptor)) {}
   Lane(const Lane&) = delete;
@@ -29,20 +24,10 @@ class Lane : public std::enable_shared_from_this<Lane> {
   /// Keeps the driver out. Calls of the lane's operations run with this held.
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
-  /// With the lock held: from now on, polls this direction before it sleeps.
-  void attach(Connection& connection, Direction direction) {
-    polled_ = &connection;
-    direction_ = direction;
-    // Over TCP each look is a system call.
-    looks_per_turn_ = connection.path().transport == Transport::tcp ? 1 : 16;
-    waiter_ = Waiter(connection.spin());
-  }
-
   /// With the lock held, before the descriptor is closed.
   void detach() {
     if (watch_) watch_->release();
     watch_.reset();
-    polled_ = nullptr;
   }
 
   /// Makes a blocking call, after which a waiting operation may have another answer.
@@ -54,14 +39,15 @@ class Lane : public std::enable_shared_from_this<Lane> {
 
   /// Repeats `call` until it has an answer for `handler`, which on failure gets `blank` for a value.
   template <class Handler, class Call, class... Value>
-  void start(Handler handler, Call call, Eager eager, Value... blank) {
+  void start(Handler handler, Call call, Value... blank) {
     using Outcome = std::tuple<ErrorCode, Value...>;
     Upcall<Handler, Outcome> upcall{std::move(handler), Outcome(ErrorCode(), std::move(blank)...)};
-    bool begun = false;
+    Progress progress;
+    std::optional<Driver> sleeper;  // Ahead of the lock, which its destructor may take.
     auto held = lock();
-    // Once the descriptor is in use, a call that fails arms it, which costs both ends system calls.
-    if (first_ == nullptr && (eager == Eager::yes || !watch_ || !polled_ || polled_->ready(direction_)) &&
-        conclude(call(begun), upcall.outcome, failures_)) {
+    const Verdict verdict =
+        first_ == nullptr ? conclude(call(progress), upcall.outcome, failures_) : Verdict::call_again;
+    if (verdict == Verdict::done) {
       held.unlock();
       return post_upcall(executor_, std::move(upcall));
     }
@@ -72,16 +58,19 @@ class Lane : public std::enable_shared_from_this<Lane> {
     Operation* operation =
         OperationOf<Call, Handler, Outcome>::create(std::move(call), std::move(upcall), executor_);
     operation->ticket = ticket;
-    operation->begun = begun;
+    operation->progress = progress;
     *std::exchange(end_, &operation->next) = operation;
     if (std::exchange(driven_, true)) return;
+    if (verdict == Verdict::sleep && watch()) return sleep(sleeper.emplace(shared_from_this()));
     held.unlock();
     net::post(executor_, Driver(shared_from_this()));
   }
 
-  /// Ends every operation with `operation_aborted`. Their memory is not touched again.
-  void cancel() {
+  /// Ends every operation with `operation_aborted`. Their memory is not touched again, and is read one last
+  /// time only if they are to be `resumable`.
+  void cancel(bool resumable = false) {
     auto held = lock();
+    if (first_ != nullptr && resumable) first_->suspend();
     if (first_ != nullptr) wake();
     end_all(std::move(held), Operation::Ending::post);
   }
@@ -120,35 +109,18 @@ class Lane : public std::enable_shared_from_this<Lane> {
     std::uint64_t ticket;
   };
 
-  enum class Look : std::uint8_t { ready, not_yet, time_to_sleep };
-
-  Look look() {
-    if (!polled_) return Look::time_to_sleep;
-    for (unsigned looks = 0; looks < looks_per_turn_; ++looks) {
-      const bool ready = polled_->ready(direction_);
-      if (!ready && waiter_.spin()) continue;
-      waiter_.finish();
-      return ready ? Look::ready : Look::time_to_sleep;
-    }
-    return Look::not_yet;
-  }
-
   void take_turn(const std::shared_ptr<Lane>& self) {
     std::optional<Driver> sleeper;  // Ahead of the lock, which its destructor may take.
     auto held = lock();
     Operation* done = nullptr;
-    if (const Look seen = first_ != nullptr ? look() : Look::not_yet; seen != Look::not_yet) {
-      if (first_->attempt(failures_)) {
-        done = unlink(&first_);
-      } else if (seen == Look::time_to_sleep) {
-        const Result<void> watched = watch();
-        // The reactor is edge-triggered, but each wait that it starts has epoll look at the descriptor
-        // afresh (EPOLL_CTL_MOD). So an edge since the attempt, or none since the last wait, is no loss.
-        if (watched) return watch_->async_wait(Watch::wait_read, std::move(sleeper.emplace(self)));
-        first_->fail(failures_.note(watched.error()));
-        done = unlink(&first_);
-      }
+    const Verdict verdict = first_ != nullptr ? first_->attempt(failures_) : Verdict::call_again;
+    if (verdict == Verdict::sleep) {
+      const Result<void> watched = watch();
+      if (watched) return sleep(sleeper.emplace(self));
+      first_->suspend();
+      first_->fail(failures_.note(watched.error()));
     }
+    if (verdict != Verdict::call_again) done = unlink(&first_);
     const bool more_to_do = driven_ = first_ != nullptr;
     held.unlock();
     if (more_to_do) net::post(executor_, Driver(self));
@@ -167,8 +139,11 @@ class Lane : public std::enable_shared_from_this<Lane> {
     return {};
   }
 
+  // The reactor is edge-triggered, but each wait that it starts has epoll look at the descriptor afresh
+  // (EPOLL_CTL_MOD). So an edge since the attempt, or none since the last wait, is no loss.
+  void sleep(Driver& driver) { watch_->async_wait(Watch::wait_read, std::move(driver)); }
+
   void wake() {
-    waiter_.finish();
     if (watch_) watch_->cancel();
   }
 
@@ -184,10 +159,12 @@ class Lane : public std::enable_shared_from_this<Lane> {
     Operation** link = &first_;
     while (*link != nullptr && (*link)->ticket != ticket) link = &(*link)->next;
     if (*link == nullptr) return;
-    const Type honoured = (*link)->begun ? Type::terminal : Type::terminal | Type::partial | Type::total;
+    const Type honoured =
+        (*link)->progress.begun ? Type::terminal : Type::terminal | Type::partial | Type::total;
     if ((type & honoured) == Type::none) return;
     if (link == &first_) wake();
     Operation* operation = unlink(link);
+    operation->suspend();
     held.unlock();
     operation->fail(net::error::operation_aborted);
     operation->end(Operation::Ending::post, executor_);
@@ -214,19 +191,14 @@ class Lane : public std::enable_shared_from_this<Lane> {
   std::uint64_t tickets_ = 0;
   bool driven_ = false;
   std::optional<Watch> watch_;  // Borrows the descriptor.
-
-  Connection* polled_ = nullptr;
-  Direction direction_ = Direction::receive;
-  unsigned looks_per_turn_ = 0;
-  Waiter waiter_;
 };
 
 /// The initiating function of every operation: a handler of `void(ErrorCode, Value...)` for a call.
 template <class Token, class Call, class... Value>
-auto initiate(Lane& lane, Token&& token, Call call, Lane::Eager eager, Value... blank) {
+auto initiate(Lane& lane, Token&& token, Call call, Value... blank) {
   return net::async_initiate<Token, void(ErrorCode, Value...)>(
-      [&lane, eager](auto handler, Call to_repeat, Value... on_failure) {
-        lane.start(std::move(handler), std::move(to_repeat), eager, std::move(on_failure)...);
+      [&lane](auto handler, Call to_repeat, Value... on_failure) {
+        lane.start(std::move(handler), std::move(to_repeat), std::move(on_failure)...);
       },
       token, std::move(call), std::move(blank)...);
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <hawser/asio/conversions.hpp>
+#include <hawser/connection.hpp>
 
 namespace HAWSER_ASIO_NAMESPACE {
 namespace detail {
@@ -33,38 +34,49 @@ void post_upcall(const net::any_io_executor& io, Upcall<Handler, Outcome> upcall
   }
 }
 
-/// Turns a result into a handler's arguments. False if the call has to be repeated.
+/// What a call with the deadline `one_turn` has left to do.
+enum class Verdict : std::uint8_t { done, call_again, sleep };
+
+/// Turns a result into a handler's arguments, unless the call has to be repeated.
 template <class T, class Outcome>
-bool conclude(Result<T> result, Outcome& outcome, Failures& failures) {
-  if (result.is(Errc::would_block)) return false;
+Verdict conclude(Result<T> result, Outcome& outcome, Failures& failures) {
+  if (result.is(Errc::would_block)) return result.call_again() ? Verdict::call_again : Verdict::sleep;
   if (!result) {
     std::get<0>(outcome) = failures.note(result.error());
   } else if constexpr (!std::is_void_v<T>) {
     std::get<1>(outcome) = std::move(*result);
   }
-  return true;
+  return Verdict::done;
 }
+
+/// A call that moves a message, and what hands its memory back to the program if it is stopped half way.
+template <class Call, class Suspend>
+struct Resumable : Call {
+  Suspend suspend;
+};
 
 /// An operation that has to wait.
 class Operation {
  public:
   enum class Ending : std::uint8_t { dispatch, post, drop };
 
-  /// Repeats the call. True once it has an outcome.
-  virtual bool attempt(Failures& failures) = 0;
+  /// Repeats the call.
+  virtual Verdict attempt(Failures& failures) = 0;
+  /// Ahead of a cancellation, so that a later operation can resume this one.
+  virtual void suspend() = 0;
   virtual void fail(ErrorCode code) = 0;
   /// Frees the operation, and only then lets its handler run.
   virtual void end(Ending ending, const net::any_io_executor& io) = 0;
 
   Operation* next = nullptr;
   std::uint64_t ticket = 0;
-  bool begun = false;  ///< Whether stopping now may leave it half done.
+  Progress progress;
 
  protected:
   ~Operation() = default;
 };
 
-/// `Call` takes `begun` by reference, makes one `no_wait` call and returns its `Result`.
+/// `Call` takes `progress` by reference, makes one call that does not wait, and returns its `Result`.
 template <class Call, class Handler, class Outcome>
 class OperationOf final : public Operation {
  public:
@@ -76,7 +88,14 @@ class OperationOf final : public Operation {
     return memory.release();
   }
 
-  bool attempt(Failures& failures) override { return conclude(call_(begun), upcall_.outcome, failures); }
+  Verdict attempt(Failures& failures) override {
+    return conclude(call_(progress), upcall_.outcome, failures);
+  }
+  void suspend() override {
+    if constexpr (requires { call_.suspend(); }) {
+      if (progress.begun) call_.suspend();
+    }
+  }
   void fail(ErrorCode code) override { std::get<0>(upcall_.outcome) = code; }
 
   void end(Ending ending, const net::any_io_executor& io) override {

@@ -11,8 +11,6 @@ namespace HAWSER_ASIO_NAMESPACE {
 /// Every operation honours terminal cancellation, and also partial and total unless it says otherwise.
 /// A blocking call without an `ErrorCode` throws `SystemError`, with the error's sentence.
 class Stream {
-  using Eager = detail::Lane::Eager;
-
  public:
   using executor_type = net::any_io_executor;
   using lowest_layer_type = Stream;
@@ -31,7 +29,7 @@ class Stream {
     executor_ = other.executor_;
     return *this;
   }
-  /// Cancels and closes, and so may wait as `close` does.
+  /// Cancels and closes, as `close` does.
   ~Stream() = default;
 
   executor_type get_executor() const noexcept { return executor_; }
@@ -77,9 +75,8 @@ class Stream {
   /// `void(ErrorCode, std::size_t)`, with `asio::error::eof` at the end.
   template <MutableBuffers Buffers, class Token>
   auto async_read_some(const Buffers& buffers, Token&& token) {
-    const auto call = [own = &channel(), buffers](bool& /*begun*/) { return own->read(buffers, no_wait); };
-    return detail::initiate(*channel().receiving, std::forward<Token>(token), call,
-                            Eager(net::buffer_size(buffers) == 0), std::size_t());
+    const auto call = [own = &channel(), buffers](Progress&) { return own->read(buffers, one_turn); };
+    return detail::initiate(*channel().receiving, std::forward<Token>(token), call, std::size_t());
   }
 
   std::size_t write_some(const ConstBuffers auto& buffers) { return write(buffers, nullptr); }
@@ -87,71 +84,80 @@ class Stream {
   /// `void(ErrorCode, std::size_t)`
   template <ConstBuffers Buffers, class Token>
   auto async_write_some(const Buffers& buffers, Token&& token) {
-    const auto call = [own = &channel(), buffers](bool& /*begun*/) { return own->write(buffers, no_wait); };
-    return detail::initiate(*channel().sending, std::forward<Token>(token), call,
-                            Eager(net::buffer_size(buffers) == 0), std::size_t());
+    const auto call = [own = &channel(), buffers](Progress&) { return own->write(buffers, one_turn); };
+    return detail::initiate(*channel().sending, std::forward<Token>(token), call, std::size_t());
   }
 
   /// Sends one message: `void(ErrorCode)`. Once one larger than `max_in_place()` is under way, only terminal
   /// cancellation stops it, and leaves it half done as `Connection::send` describes.
   template <ConstBuffers Buffers, class Token>
   auto async_send(const Buffers& message, Token&& token) {
-    return start_send(net::buffer_size(message), std::forward<Token>(token), [message](Connection& over) {
-      return detail::with_parts<ConstBytes>(message, [&](auto parts) { return over.send(parts, no_wait); });
+    return start_send(message, std::forward<Token>(token), [message](Connection& over, Progress& progress) {
+      return detail::with_list<ConstBytes>(
+          message, [&](auto parts) { return over.send_some({}, parts, progress, one_turn); });
     });
   }
   template <class Token>
   auto async_send(const Buffer& message, Token&& token) {
-    return start_send(message.size(), std::forward<Token>(token),
-                      [message](Connection& over) { return over.send(message, no_wait); });
+    return start_send(net::const_buffer(message.data(), message.size()), std::forward<Token>(token),
+                      [message](Connection& over, Progress& progress) {
+                        return over.send_some({}, message, progress, one_turn);
+                      });
   }
 
   /// Receives one message: `void(ErrorCode, std::size_t)`, with `asio::error::eof` at the end. Once it has
   /// begun to arrive, only terminal cancellation stops it, and leaves it half done.
   template <MutableBuffers Buffers, class Token>
   auto async_receive(const Buffers& buffers, Token&& token) {
-    return start_receive<std::size_t>(std::forward<Token>(token), [buffers](Connection& over) {
-      return detail::with_parts<Bytes>(buffers, [&](auto parts) { return over.receive(parts, no_wait); });
-    });
+    return start_receive(
+        buffers, std::forward<Token>(token), [buffers](Connection& over, Progress& progress) {
+          return detail::with_list<Bytes>(
+              buffers, [&](auto parts) { return over.receive_some(parts, progress, one_turn); });
+        });
   }
   template <class Token>
   auto async_receive(const Buffer& buffer, Token&& token) {
-    return start_receive<std::size_t>(std::forward<Token>(token),
-                                      [buffer](Connection& over) { return over.receive(buffer, no_wait); });
+    return start_receive(net::mutable_buffer(buffer.data(), buffer.size()), std::forward<Token>(token),
+                         [buffer](Connection& over, Progress& progress) {
+                           return over.receive_some(buffer, progress, one_turn);
+                         });
   }
   /// The same into memory of the right size: `void(ErrorCode, std::vector<std::byte>)`.
   template <class Token>
   auto async_receive_vector(Token&& token) {
-    return start_receive<std::vector<std::byte>>(
-        std::forward<Token>(token), [](Connection& over) { return over.receive_vector(no_wait); });
+    const auto call = [own = &channel()](Progress& progress) {
+      return own->connection.receive_vector(progress, one_turn);
+    };
+    return detail::initiate(*channel().receiving, std::forward<Token>(token), call, std::vector<std::byte>());
   }
 
   /// Ends all pending operations with `operation_aborted`, as terminal cancellation does.
   void cancel() {
-    if (channel_) channel_->cancel();
+    if (channel_) channel_->cancel(true);
   }
 
   /// Ends our direction, and never waits.
   void half_close() { end_sending(nullptr); }
   void half_close(ErrorCode& code) { end_sending(&code); }
 
-  /// Cancels, and then waits until the peer's host holds every byte: normally one round trip, and at most
-  /// `linger`. The stream is closed whatever the outcome.
-  void close() { close_and_wait(nullptr); }
-  void close(ErrorCode& code) { close_and_wait(&code); }
-  /// The same without blocking: `void(ErrorCode)`. Only terminal cancellation stops it; it can be repeated.
+  /// Cancels and closes, and never waits: the library delivers what is left, as for
+  /// `Connection::close_in_background`. The stream is closed whatever the outcome.
+  void close() { close_now(nullptr); }
+  void close(ErrorCode& code) { close_now(&code); }
+  /// Completes once the peer's host holds every byte, or `linger` has passed: `void(ErrorCode)`. Only
+  /// terminal cancellation stops it; it can be repeated.
   template <class Token>
   auto async_close(Token&& token) {
     return net::async_initiate<Token, void(ErrorCode)>(
         [own = &channel()](auto handler) {
           own->cancel();
-          const auto call = [own](bool& begun) { return begun = true, own->close(false); };
-          own->sending->start(std::move(handler), call, Eager::yes);
+          const auto call = [own](Progress& progress) { return progress.begun = true, own->close(false); };
+          own->sending->start(std::move(handler), call);
         },
         token);
   }
 
-  /// Ends the connection at once, so that closing has nothing to wait for. The peer gets a reset.
+  /// Ends the connection at once, and drops what is undelivered. The peer gets a reset.
   void abort() noexcept {
     if (channel_) channel_->at_any_time(&Connection::abort);
   }
@@ -160,6 +166,12 @@ class Stream {
   detail::Channel& channel() {
     if (!channel_) channel_ = std::make_unique<detail::Channel>(executor_);
     return *channel_;
+  }
+
+  template <class Suspend>
+  auto resumable(auto move, Suspend suspend) {
+    auto call = [own = &channel(), move](Progress& progress) { return move(own->connection, progress); };
+    return detail::Resumable<decltype(call), Suspend>{std::move(call), std::move(suspend)};
   }
 
   std::size_t read(const auto& buffers, ErrorCode* code) {
@@ -177,27 +189,27 @@ class Stream {
     own.failures.report(own.sending->run([&] { return own.connection.half_close(); }), code);
   }
 
-  void close_and_wait(ErrorCode* code) {
+  void close_now(ErrorCode* code) {
     detail::Channel& own = channel();
     own.cancel();
     own.failures.report(own.sending->run([&] { return own.close(true); }), code);
   }
 
-  template <class Token, class Send>
-  auto start_send(std::size_t size, Token&& token, Send send) {
-    const auto call = [own = &channel(), size, send](bool& begun) {
-      begun = size > own->connection.max_in_place();
-      return send(own->connection);
+  template <class Token>
+  auto start_send(const auto& memory, Token&& token, auto send) {
+    const auto suspend = [own = &channel(), memory] {
+      detail::with_list<ConstBytes>(memory, [&](auto parts) { own->connection.suspend_send(parts); });
     };
-    return detail::initiate(*channel().sending, std::forward<Token>(token), call, Eager::no);
+    return detail::initiate(*channel().sending, std::forward<Token>(token), resumable(send, suspend));
   }
 
-  template <class Value, class Token, class Take>
-  auto start_receive(Token&& token, Take take) {
-    const auto call = [own = &channel(), take](bool& begun) {
-      return own->take_message(begun, [&] { return take(own->connection); });
+  template <class Token>
+  auto start_receive(const auto& memory, Token&& token, auto receive) {
+    const auto suspend = [own = &channel(), memory] {
+      detail::with_list<Bytes>(memory, [&](auto parts) { own->connection.suspend_receive(parts); });
     };
-    return detail::initiate(*channel().receiving, std::forward<Token>(token), call, Eager::no, Value());
+    return detail::initiate(*channel().receiving, std::forward<Token>(token), resumable(receive, suspend),
+                            std::size_t());
   }
 
   executor_type executor_;

@@ -27,7 +27,7 @@ std::shared_ptr<Landing> BulkReceives::land(const std::shared_ptr<BulkReceive>& 
   landing->destination = destination;
   landing->hold = memory::Hold(destination);
   landing->tag = tag;
-  const std::uint64_t number = ++last_landing_;
+  const std::uint64_t number = landing->number = ++last_landing_;
   landings_.emplace(number, landing);
   if (tag) started_.push_back(landing);
   if (message->withdrawn) {
@@ -66,6 +66,13 @@ void BulkReceives::start_pull(const std::shared_ptr<Landing>& landing, std::uint
   initiator_.start(std::move(get));
 }
 
+bool BulkReceives::ask_for_digest(Landing& landing) {
+  if (!landings_.contains(landing.number)) return false;
+  landing.awaits_digest = true;
+  context_.outbox.post({.kind = Kind::want_digest, .id = landing.message->offer.id, .first = landing.number});
+  return true;
+}
+
 void BulkReceives::take(BulkReceive& message) {
   if (open_.erase(message.offer.id) == 0) return;
   message.taken = true;
@@ -85,8 +92,15 @@ void BulkReceives::handle(const Notice& notice) {
   if (notice.kind == Kind::withdraw) return withdraw(notice.id);
   const auto found = landings_.find(notice.id);
   if (found == landings_.end()) return context_.violation("bytes of a bulk message that nobody wanted");
-  found->second->pushed = true;
-  found->second->message->confirmed = true;
+  Landing& landing = *found->second;
+  if (notice.kind == Kind::digest) {
+    if (!std::exchange(landing.awaits_digest, false))
+      return context_.violation("a digest that nobody wanted");
+    landing.digest = {notice.first, notice.second};
+  } else {
+    landing.pushed = true;
+    landing.message->confirmed = true;
+  }
   review(notice.id);
 }
 
@@ -114,9 +128,9 @@ void BulkReceives::review(std::uint64_t number) {
   const auto found = landings_.find(number);
   if (found == landings_.end()) return;
   const std::shared_ptr<Landing> landing = found->second;
-  if (landing->pulling ||
-      !(landing->failure || (landing->pushed && (landing->pulled || landing->message->taken))))
-    return;
+  const bool complete =
+      landing->pushed && (landing->pulled || landing->message->taken) && !landing->awaits_digest;
+  if (landing->pulling || !(landing->failure || complete)) return;
   landings_.erase(found);
   const std::uint64_t size = landing->destination.size();
   if (!landing->failure && size == landing->message->offer.opening.size) take(*landing->message);

@@ -28,7 +28,12 @@ struct Landing {
   std::optional<std::uint64_t> tag;
   Outcome outcome;
 
+  /// What the Buffer must hold, if the program had it in between. Read it once the outcome is known.
+  std::optional<os::Digest> digest;
+
+  std::uint64_t number = 0;
   std::uint64_t grant = 0;
+  bool awaits_digest = false;
   bool pushed = false;
   bool pulling = false;
   bool pulled = false;
@@ -46,6 +51,8 @@ class BulkReceives {
   /// Brings the bytes from `offset` on into `destination`. One for all of the message takes it.
   std::shared_ptr<Landing> land(const std::shared_ptr<BulkReceive>& message, std::uint64_t offset,
                                 const Buffer& destination, std::optional<std::uint64_t> tag = {});
+  /// Has the sender supply the landing's `digest`. False if the landing has ended, so that it is too late.
+  bool ask_for_digest(Landing& landing);
   /// Copies from a confirmed message that `can_pull`. False if its sender has gone.
   bool pull(const BulkReceive& message, std::uint64_t offset, Bytes destination);
   /// Tells the sender that its Buffer is needed no more.

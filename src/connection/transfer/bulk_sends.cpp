@@ -41,22 +41,68 @@ void BulkSends::handle(const Notice& notice) {
   // The receiver's word has crossed with a withdrawal.
   if (found == sends_.end() || found->second->verdict) return;
   const std::shared_ptr<BulkSend> send = found->second;
-  if (notice.kind == Kind::taken) return decide(*send, send->buffer.size());
+  if (notice.kind == Kind::taken) return note_taken(send);
+  if (notice.kind == Kind::want_digest) return send_digest(send, notice.first);
   push(send, notice);
 }
 
+void BulkSends::note_taken(const std::shared_ptr<BulkSend>& send) {
+  if (send->digest) {
+    start_hashing(send, [this, &checked = *send](const os::Digest& now) {
+      if (now == *checked.digest) return;
+      checked.verdict =
+          Error(Errc::aborted,
+                "a Buffer was changed while it was busy with an unfinished send, which fails the connection");
+      context_.fault(checked.verdict->error());
+    });
+  }
+  decide(*send, send->buffer.size());
+}
+
+void BulkSends::send_digest(const std::shared_ptr<BulkSend>& send, std::uint64_t landing) {
+  if (!send->claimed || std::exchange(send->hashed_for_peer, true))
+    return context_.violation("a needless request for a digest");
+  start_hashing(send, [this, landing](const os::Digest& digest) {
+    context_.outbox.post({.kind = Kind::digest, .id = landing, .first = digest[0], .second = digest[1]});
+  });
+}
+
+void BulkSends::start_hashing(const std::shared_ptr<BulkSend>& send,
+                              std::function<void(const os::Digest&)> when_done) {
+  ++send->readers;
+  hashing_.push_back({send, os::Hash(context_.hash_seed), send->buffer.bytes(), std::move(when_done)});
+}
+
+void BulkSends::advance_hashing() {
+  while (!hashing_.empty() && context_.budget > 0) hash_step();
+}
+
+void BulkSends::hash_step() {
+  Hashing& first = hashing_.front();
+  const std::size_t size = std::min(first.rest.size(), step_budget);
+  first.hash.add(first.rest.first(size));
+  first.rest = first.rest.after(size);
+  context_.budget -= static_cast<std::int64_t>(size);
+  if (!first.rest.empty()) return;
+  const Hashing done = std::move(first);
+  hashing_.pop_front();
+  done.when_done(done.hash.digest());
+  --done.send->readers;
+  if (done.send->verdict) conclude(done.send->offer.id);
+}
+
 void BulkSends::push(const std::shared_ptr<BulkSend>& send, const Notice& want) {
-  constexpr unsigned most_pushes = 8;
+  constexpr unsigned most_readers = 8;
   const auto part = send->buffer.slice(want.offset, want.size);
-  if (!part || send->pushes == most_pushes)
+  if (!part || send->readers >= most_readers)
     return context_.violation("an impossible wish for a bulk message");
   send->claimed = true;
-  ++send->pushes;
+  ++send->readers;
   auto put = std::make_shared<Transfer>();
   put->verb = link::Verb::put;
   put->add({want.second, want.key}, 0, *part);
   put->when_ended = [this, send, landing = want.first](const Transfer& ended) {
-    --send->pushes;
+    --send->readers;
     send->bytes_relayed += ended.bytes_relayed;
     if (ended.outcome.result()) context_.outbox.post({Kind::pushed, landing});
     if (send->verdict) conclude(send->offer.id);
@@ -72,7 +118,7 @@ void BulkSends::decide(BulkSend& send, Result<std::uint64_t> verdict) {
 
 void BulkSends::conclude(std::uint64_t id) {
   const std::shared_ptr<BulkSend> send = sends_.at(id);
-  if (send->pushes > 0) return;
+  if (send->readers > 0) return;
   grants_.close(send->offer.grant, [this, send] {
     sends_.erase(send->offer.id);
     if (*send->verdict) {
@@ -90,6 +136,8 @@ void BulkSends::conclude(std::uint64_t id) {
 }
 
 void BulkSends::fail_all(const Error& error) {
+  // A message that was taken is not lost, so its check goes on to the end.
+  while (!hashing_.empty()) hash_step();
   for (const auto& [id, send] : std::map(sends_)) {
     if (!send->verdict) decide(*send, error);
   }

@@ -18,7 +18,10 @@ struct BulkSend {
   Outcome outcome;
 
   bool claimed = false;  ///< The receiver has named a destination, so it cannot be withdrawn.
-  unsigned pushes = 0;
+  unsigned readers = 0;  ///< Puts and hashes that still read the Buffer.
+  bool hashed_for_peer = false;
+  /// Of the Buffer when its call stopped. It has to be the same once the receiver has taken the message.
+  std::optional<os::Digest> digest;
   std::uint64_t bytes_relayed = 0;
   std::optional<Result<std::uint64_t>> verdict;  ///< Becomes the outcome when the Buffer is free.
 };
@@ -35,6 +38,8 @@ class BulkSends {
   Result<void> withdraw(std::uint64_t tag);
 
   void handle(const Notice& notice);
+  /// Hashes as much as the turn's budget allows.
+  void advance_hashing();
   /// The receiver will take no more.
   void fail_all(const Error& error);
 
@@ -46,6 +51,17 @@ class BulkSends {
   os::Counter bytes_without_copy;
 
  private:
+  struct Hashing {
+    std::shared_ptr<BulkSend> send;
+    os::Hash hash;
+    ConstBytes rest;
+    std::function<void(const os::Digest&)> when_done;
+  };
+
+  void start_hashing(const std::shared_ptr<BulkSend>& send, std::function<void(const os::Digest&)> when_done);
+  void hash_step();
+  void send_digest(const std::shared_ptr<BulkSend>& send, std::uint64_t landing);
+  void note_taken(const std::shared_ptr<BulkSend>& send);
   void push(const std::shared_ptr<BulkSend>& send, const Notice& want);
   void decide(BulkSend& send, Result<std::uint64_t> verdict);
   void conclude(std::uint64_t id);
@@ -55,6 +71,7 @@ class BulkSends {
   Initiator& initiator_;
   std::uint64_t last_id_ = os::first_count;
   std::map<std::uint64_t, std::shared_ptr<BulkSend>> sends_;
+  std::deque<Hashing> hashing_;
   bool lost_a_message_ = false;
 };
 

@@ -29,6 +29,8 @@ enum class Kind : std::uint64_t {
   pushed = 15,
   taken = 16,
   withdraw = 17,
+  want_digest = 18,
+  digest = 19,
 };
 
 /// Trailing zero words are not sent.

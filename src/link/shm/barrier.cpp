@@ -18,6 +18,9 @@ struct Enrolment {
   std::atomic<bool> complete{false};
 };
 
+/// No store stays in flight for this long.
+constexpr std::chrono::milliseconds longest_store(2);
+
 bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
 }  // namespace
@@ -35,9 +38,14 @@ bool enrolled_for_barriers() { return os::per_process<Enrolment>().complete; }
 
 void fence_other_processes() {
   if (membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED)) return;
-  // A sandbox has forbidden the call since. No store stays in flight for this long, and it is needed once.
+  // A sandbox has forbidden the call since. The pause is needed once.
   os::per_process<Enrolment>().complete = false;
-  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  std::this_thread::sleep_for(longest_store);
+}
+
+void fence_other_threads() {
+  if (enrolled_for_barriers()) return fence_other_processes();
+  std::this_thread::sleep_for(longest_store);
 }
 
 }  // namespace hawser::link::shm

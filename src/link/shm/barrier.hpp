@@ -10,5 +10,7 @@ void enrol_for_barriers();
 /// Whether `fence_other_processes` works here, and reaches this process when others call it.
 bool enrolled_for_barriers();
 void fence_other_processes();
+/// Runs a fence on every other thread of this process.
+void fence_other_threads();
 
 }  // namespace hawser::link::shm

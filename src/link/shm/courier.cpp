@@ -12,6 +12,11 @@ void Courier::share(memory::Region& region) {
   run_errands();
 }
 
+bool Courier::has_shared(const memory::Region& region) {
+  const std::lock_guard lock(mutex_);
+  return shared_.contains(region.id());
+}
+
 void Courier::forget(std::uint64_t region) {
   const std::lock_guard lock(mutex_);
   shared_.erase(region);

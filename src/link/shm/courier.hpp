@@ -16,6 +16,7 @@ class Courier final : public memory::Region::Follower, public std::enable_shared
 
   /// Until the file arrives, the peer's operations on the region are emulated.
   void share(memory::Region& region);
+  bool has_shared(const memory::Region& region);
   void forget(std::uint64_t region) override;
 
  private:

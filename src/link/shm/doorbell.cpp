@@ -21,14 +21,16 @@ void end_nap(std::atomic<std::uint32_t>& word) {
     os::futex_wake(word, os::Sharing::processes);
 }
 
-Doorbell::Doorbell(os::Descriptor socket, Desk& ours, const Desk& theirs,
+Doorbell::Doorbell(os::Descriptor socket, bool in_domain, Desk& ours, const Desk& theirs,
                    std::array<std::atomic<std::uint32_t>*, 2> peers_words, std::function<void()> arm_control)
     : socket_(std::make_shared<os::Descriptor>(std::move(socket))),
       ours_(ours),
       theirs_(theirs),
       peers_words_(peers_words),
       arm_control_(std::move(arm_control)),
-      trusted_(os::peer_is_same_user(*socket_)) {}
+      in_domain_(in_domain) {}
+
+bool Doorbell::trusted() const { return in_domain_ || os::peer_is_same_user(*socket_); }
 
 // A party is rung once for each arming, so only files can fill the socket, and they wake every party.
 void Doorbell::ring(Party party) const {
@@ -76,14 +78,14 @@ void Doorbell::keep_or_drop_region(std::string_view id, const os::Descriptor& fi
   std::uint64_t region = 0;
   std::memcpy(&region, id.data(), sizeof region);
   regions_.erase(region);
-  if (!file || !trusted_ || regions_.size() >= most_regions) return;
-  if (auto mapping = os::Mapping::shared(file.get(), os::sealed_size(file))) {
-    regions_.emplace(region, std::make_shared<os::Mapping>(std::move(*mapping)));
+  if (!file || !takes_regions_ || regions_.size() >= most_regions || !trusted()) return;
+  if (auto mapping = os::Mapping::shared_read_only(file.get(), os::sealed_size(file))) {
+    regions_.emplace(region, new PeerRegion{std::move(*mapping)});
   }
 }
 
-std::shared_ptr<const os::Mapping> Doorbell::find_region(std::uint64_t id) {
-  const auto find = [&]() -> std::shared_ptr<const os::Mapping> {
+std::shared_ptr<PeerRegion> Doorbell::find_region(std::uint64_t id) {
+  const auto find = [&]() -> std::shared_ptr<PeerRegion> {
     const std::lock_guard lock(mutex_);
     const auto found = regions_.find(id);
     return found == regions_.end() ? nullptr : found->second;
@@ -91,6 +93,12 @@ std::shared_ptr<const os::Mapping> Doorbell::find_region(std::uint64_t id) {
   if (auto mapping = find()) return mapping;
   answer(std::nullopt);
   return find();
+}
+
+void Doorbell::drop_regions() {
+  const std::lock_guard lock(mutex_);
+  takes_regions_ = false;
+  regions_.clear();
 }
 
 // The socket stays open, since its end must mean that no thread of ours is writing to the peer's memory.

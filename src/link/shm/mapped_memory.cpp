@@ -79,7 +79,8 @@ MappedMemory::MappedMemory(std::shared_ptr<Segment> segment, bool is_client, Doo
       courier_(std::make_shared<Courier>(doorbell.socket())) {}
 
 std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range, Access access) {
-  if (!doorbell_.trusted() || region.file() < 0) return nullptr;
+  // A mapping cannot be taken back, so trust matters only when the file is first sent.
+  if (region.file() < 0 || (!courier_->has_shared(region) && !doorbell_.trusted())) return nullptr;
   Key key{{region.id(), static_cast<std::uint64_t>(range.data() - region.bytes().data())}};
   {
     const std::lock_guard lock(tickets_->mutex);
@@ -95,10 +96,10 @@ std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range,
 
 [[gnu::always_inline]] inline Start MappedMemory::apply(const Operation& operation, Caller caller) {
   const auto& [region, start, ticket, unused] = operation.key.words;
-  if (ticket == 0) return Start::refused;
+  if (ticket == 0 || region == 0) return Start::refused;
   const std::atomic<std::uint64_t>& standing = theirs_.tickets[ticket % Desk::slots];
   Recent& recent = recent_[caller];
-  if (recent.region != region && !recall(recent, region)) [[unlikely]] {
+  if (recent.region.load(std::memory_order_relaxed) != region && !recall(recent, region)) [[unlikely]] {
     return standing.load() == ticket ? Start::refused : refuse_dead_ticket();
   }
   const Bytes local = operation.local;
@@ -115,6 +116,11 @@ std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range,
     return standing.load(std::memory_order_relaxed) == ticket ? Start::finished : refuse_dead_ticket();
   }
   if (is_atomic(operation.verb) && (start + operation.offset) % 8 != 0) return Start::refused;
+  if (!recent.writable) [[unlikely]] {
+    if (standing.load() != ticket) return refuse_dead_ticket();
+    recent.writable = recent.mapped->allow_writing();
+    if (!recent.writable) return Start::refused;
+  }
   Desk::Writing& writing = ours_.writing[caller];
   announce_write(writing, recent, ticket);
   const bool stands = standing.load() == ticket;
@@ -131,9 +137,30 @@ std::unique_ptr<Opening> MappedMemory::open(memory::Region& region, Bytes range,
 Start MappedMemory::start(const Operation& operation, bool /*more*/) { return apply(operation, control); }
 
 bool MappedMemory::do_at_once(Verb verb, const Key& key, std::uint64_t offset, Bytes local) {
-  if (!is_atomic(verb)) return apply({verb, key, offset, local}, program) == Start::finished;
+  std::atomic<bool>& in_use = recent_[program].in_use;
+  in_use.store(true, std::memory_order_relaxed);
+  // The processor's half of this fence is run by `quiet`: it sees us here, or we see that the region is gone.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   const auto* words = reinterpret_cast<const std::uint64_t*>(local.data());
-  return apply({verb, key, offset, local.first(8), nullptr, words[0], words[1]}, program) == Start::finished;
+  const Start start = is_atomic(verb)
+                          ? apply({verb, key, offset, local.first(8), nullptr, words[0], words[1]}, program)
+                          : apply({verb, key, offset, local}, program);
+  in_use.store(false, std::memory_order_release);
+  return start == Start::finished;
+}
+
+// A dead peer's memory lasts for as long as it is mapped here.
+bool MappedMemory::quiet() {
+  doorbell_.drop_regions();
+  const std::lock_guard lock(recalling_);
+  const bool first = !std::exchange(quieted_, true);
+  for (Recent& recent : recent_) recent.region.store(0, std::memory_order_relaxed);
+  recent_[control].mapped.reset();
+  if (!recent_[program].mapped) return true;
+  if (first) fence_other_threads();
+  if (recent_[program].in_use.load(std::memory_order_acquire)) return false;
+  recent_[program].mapped.reset();
+  return true;
 }
 
 // The fence is most of the cost of a small write, so a ticket in heavy use moves it to the ticket's closing.
@@ -151,11 +178,13 @@ bool MappedMemory::do_at_once(Verb verb, const Key& key, std::uint64_t offset, B
 }
 
 [[gnu::noinline]] bool MappedMemory::recall(Recent& recent, std::uint64_t region) {
-  auto mapping = doorbell_.find_region(region);
-  if (!mapping) return false;
-  recent.region = region;
-  recent.bytes = mapping->bytes();
-  recent.mapping = std::move(mapping);
+  auto mapped = doorbell_.find_region(region);
+  const std::lock_guard lock(recalling_);
+  if (!mapped || quieted_) return false;
+  recent.region.store(region, std::memory_order_relaxed);
+  recent.writable = false;
+  recent.bytes = mapped->mapping.bytes();
+  recent.mapped = std::move(mapped);
   return true;
 }
 

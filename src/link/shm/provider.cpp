@@ -61,7 +61,8 @@ class ShmSetup final : public Setup {
   }
 
   std::unique_ptr<Link> take(os::Descriptor /*hello_socket*/) override {
-    return std::make_unique<ShmLink>(std::move(*segment_), std::move(socket_), meeting_.is_client);
+    return std::make_unique<ShmLink>(std::move(*segment_), std::move(socket_), meeting_.is_client,
+                                     meeting_.settings.domain != nullptr);
   }
 
  private:

@@ -5,9 +5,9 @@
 
 namespace hawser::link::shm {
 
-ShmLink::ShmLink(Segment segment, os::Descriptor socket, bool is_client)
+ShmLink::ShmLink(Segment segment, os::Descriptor socket, bool is_client, bool in_domain)
     : segment_(std::make_shared<Segment>(std::move(segment))),
-      doorbell_(std::move(socket), segment_->desk(is_client), segment_->desk(!is_client),
+      doorbell_(std::move(socket), in_domain, segment_->desk(is_client), segment_->desk(!is_client),
                 {&segment_->ring(!is_client, Lane::data).signals->reader,
                  &segment_->ring(is_client, Lane::data).signals->writer},
                 [this] {

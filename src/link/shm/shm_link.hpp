@@ -7,7 +7,7 @@ namespace hawser::link::shm {
 
 class ShmLink final : public Link {
  public:
-  ShmLink(Segment segment, os::Descriptor socket, bool is_client);
+  ShmLink(Segment segment, os::Descriptor socket, bool is_client, bool in_domain = false);
   ~ShmLink() override { doorbell_.shut(); }
 
   Outlet& outlet(Lane lane) override { return lane == Lane::data ? data_out_ : control_out_; }

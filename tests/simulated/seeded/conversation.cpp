@@ -23,6 +23,7 @@ void verify_flow(const Party& sender) {
         "misses item {} of {}, of {} bytes, {}; {}", index, sender.name, item.bytes.size(),
         item.seen ? "seen" : "unseen", flow.last_answer ? flow.last_answer->message() : "its receiver left");
     machine::note(missing);
+    check(!flow.confirmed || !item.sent, "close_together succeeds only if the peer has read everything");
     check(sender.harmed, "every message is delivered");
     check(index >= flushed || !(ended || was_reset), "what was flushed is delivered, whatever happens next");
     // The call that took a bulk message may have been told of the fault, or a withdrawal may have met it.
@@ -75,6 +76,17 @@ void Conversation::plan(Party& party) {
     if (!flow.is_stream && one_in(random_, 5))
       item.header = test::payload(random_.next(), random_.size(Header::max_size));
   }
+  if (floods || flow.items.size() < 2 || !one_in(random_, 3)) return;
+  // Mostly near the end, since the connection may not outlive it.
+  const auto chosen = flow.items.end() - 1 - static_cast<std::ptrdiff_t>(random_.size(flow.items.size() - 2));
+  if (chosen->may_withdraw) return;
+  Item& before = chosen[-1];
+  chosen->refills = !flow.is_stream && !before.may_withdraw && one_in(random_, 3);
+  chosen->careless = !chosen->refills;
+  chosen->bytes = test::payload(random_.next(), window + 1 + random_.below(window - 1));
+  if (!chosen->refills) return;
+  before.bytes = party.altered(random_, chosen->bytes);
+  before.header = chosen->header;
 }
 
 void Conversation::expose(Party& party) {
@@ -104,6 +116,7 @@ void Conversation::close(Party& party, Random random) {
   party.closing = party.out.sender_ended = true;
   if (party.connection.statistics().pin_failures > 0) mark(Mark::relayed);
 
+  if (one_in(random, 6)) return close_in_background(party);
   const bool together = one_in(random, 3);
   const auto outcome =
       Caller(party, Direction::send, random).persist("close", [&](Deadline end) -> Result<void> {
@@ -113,8 +126,18 @@ void Conversation::close(Party& party, Random random) {
       });
   const auto unsent = std::ranges::find(party.out.items, false, &Item::sent);
   if (party.sound(outcome)) party.out.flushed = unsent - party.out.items.begin();
+  party.out.confirmed = together && outcome;
   party.connection = {};
   party.grant = {};
+}
+
+void Conversation::close_in_background(Party& party) {
+  const auto outcome = party.connection.close_in_background();
+  party.connection = {};
+  party.grant = {};
+  if (!outcome.is(Errc::would_block)) return static_cast<void>(party.sound(outcome));
+  mark(Mark::closed_in_background);
+  machine::sleep(11s);  // Past linger.
 }
 
 void Conversation::verify() {

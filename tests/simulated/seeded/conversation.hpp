@@ -23,6 +23,7 @@ class Conversation {
   void plan(Party& party);
   void expose(Party& party);
   void close(Party& party, Random random);
+  static void close_in_background(Party& party);
 
   Random random_;
   std::size_t closed_ = 0;

@@ -20,19 +20,34 @@ enum class Mark : std::uint8_t {
   gave_up_connecting,
   fell_back,
   reset_after_flush,
-  failed_completion
+  failed_completion,
+  careless_send_refused,
+  careless_send_passed,
+  careless_receive_refused,
+  refilled,
+  half_sent_withdrawn,
+  suspended,
+  closed_in_background
 };
 
-inline constexpr std::array<std::string_view, 10> mark_names{"a call was resumed",
-                                                             "a send was withdrawn",
-                                                             "a withdrawal came too late",
-                                                             "a half-done receive was discarded",
-                                                             "a get or a put timed out",
-                                                             "a Buffer was copied for lack of locked memory",
-                                                             "a connect was given up",
-                                                             "RDMA gave way to TCP",
-                                                             "flushed messages outlived a fault",
-                                                             "a transfer completed with an error"};
+inline constexpr std::array<std::string_view, 17> mark_names{
+    "a call was resumed",
+    "a send was withdrawn",
+    "a withdrawal came too late",
+    "a half-done receive was discarded",
+    "a get or a put timed out",
+    "a Buffer was copied for lack of locked memory",
+    "a connect was given up",
+    "RDMA gave way to TCP",
+    "flushed messages outlived a fault",
+    "a transfer completed with an error",
+    "a send that came back changed was refused",
+    "a send that came back changed went through",
+    "a receive that came back changed was refused",
+    "a Buffer was filled anew after an unfinished send",
+    "a half-sent message was withdrawn",
+    "a message was suspended and resumed",
+    "a close went on in the background"};
 
 /// In memory that the processes of all seeds share.
 struct Marks {

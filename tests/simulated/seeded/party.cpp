@@ -34,6 +34,12 @@ Buffer Party::make_buffer(Random& random, std::size_t size) {
   return Buffer::wrap(*memory, memory).value();
 }
 
+ConstBytes Party::altered(Random& random, ConstBytes original) {
+  Scratch& copy = alterations.emplace_back(original.data(), original.data() + original.size());
+  if (!copy.empty()) copy[random.below(copy.size())] ^= std::byte{1};
+  return copy;
+}
+
 bool Party::start(const std::function<Result<void>(std::uint64_t)>& start,
                   std::function<void(const Result<std::uint64_t>&)> ended) {
   const std::uint64_t tag = ++last_tag;
@@ -48,7 +54,7 @@ bool Party::start(const std::function<Result<void>(std::uint64_t)>& start,
 void Party::retire(Scratch memory) { scribble(retired.emplace_back(std::move(memory))); }
 
 Caller::Caller(Party& party, Direction direction, Random& random)
-    : party_(party), direction_(direction), random_(random), way_(static_cast<Way>(random.below(4))) {
+    : party_(party), direction_(direction), random_(random), way_(static_cast<Way>(random.below(5))) {
   if (way_ != Way::poller) return;
   poller_ = Poller::create(std::chrono::microseconds(random.below(2) * 5)).value();
   poller_->add(party.connection, direction, 0).value();
@@ -56,13 +62,15 @@ Caller::Caller(Party& party, Direction direction, Random& random)
 
 Deadline Caller::deadline(unsigned round) {
   if (way_ == Way::blocking || (way_ == Way::deadlines && round > 5)) return forever;
+  if (way_ == Way::turns) return one_turn;
   return way_ == Way::deadlines ? hasty() : no_wait;
 }
 
-void Caller::wait() {
+void Caller::wait(bool call_again) {
+  if (way_ == Way::turns && call_again) return machine::pass();
   Event event;
   if (way_ == Way::poller) poller_->wait({&event, 1}).value();
-  if (way_ == Way::descriptor)
+  if (way_ == Way::descriptor || way_ == Way::turns)
     os::await_readable(party_.connection.descriptor(direction_).value(), -1, machine::Time::max());
 }
 

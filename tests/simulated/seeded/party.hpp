@@ -31,6 +31,11 @@ struct Item {
   ConstBytes header;
   bool may_withdraw =
       false;  ///< Then no other item has its size, so the receiver can tell that it is missing.
+  /// Its sender may come back with other contents. `bytes` and `header` are then those of its latest call.
+  bool careless = false;
+  bool refills = false;  ///< It differs from the item before it in one byte, and goes from the same Buffer.
+  Scratch taken;         ///< Of a careless item, which can be judged only once it is whole.
+  Scratch header_taken;
   std::size_t puts_before = 0;
   bool sent = false;
   bool withdrawn = false;
@@ -47,6 +52,7 @@ struct Flow {
   std::size_t flushed = 0;  ///< Items that a successful flush or close has covered.
   std::size_t flushed_before_last_answer = 0;
   bool sender_ended = false;
+  bool confirmed = false;            ///< By `close_together`.
   std::optional<Error> last_answer;  ///< What stopped the receiver.
 };
 
@@ -69,6 +75,10 @@ struct Party {
     return result.has_value();
   }
   void bear(const Error& error) const;
+  /// The program is about to break a rule, for which the connection may fail.
+  void misbehave() { harmed = peer->harmed = true; }
+  /// Lasting bytes that differ from `original` in one place.
+  ConstBytes altered(Random& random, ConstBytes original);
   /// Of any kind of memory. Its owner is watched, so that a leak shows.
   Buffer make_buffer(Random& random, std::size_t size);
   /// Runs `start` with a new tag. If it succeeds, `ended` must be called exactly once.
@@ -99,12 +109,14 @@ struct Party {
   bool left_an_operation = false;  ///< One that timed out may still take effect.
   bool leaves_early = false;
   bool closing = false;
+  bool told_of_close = false;  ///< By `completions`.
 
   std::vector<Scratch> retired;
+  std::vector<Scratch> alterations;
   std::vector<std::weak_ptr<const void>> owners;
 };
 
-/// A thread's way of waiting: without limit, by short deadlines, on a descriptor or in a Poller.
+/// A thread's way of waiting: without limit, by short deadlines, on a descriptor, in turns or in a Poller.
 class Caller {
  public:
   Caller(Party& party, Direction direction, Random& random);
@@ -116,7 +128,7 @@ class Caller {
       auto result = call(deadline(round));
       if (!unfinished(result)) return result;
       mark(Mark::resumed);
-      wait();
+      wait(result.call_again());
     }
   }
 
@@ -124,10 +136,10 @@ class Caller {
   Deadline hasty() { return std::chrono::microseconds(random_.size(200)); }
 
  private:
-  enum class Way : std::uint8_t { blocking, deadlines, descriptor, poller };
+  enum class Way : std::uint8_t { blocking, deadlines, descriptor, turns, poller };
 
   Deadline deadline(unsigned round);
-  void wait();
+  void wait(bool call_again);
 
   Party& party_;
   Direction direction_;

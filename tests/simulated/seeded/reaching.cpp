@@ -23,6 +23,7 @@ class Reaching {
       machine::await([&] { return party_.outstanding > 0 || (!party_.sending && !party_.receiving); });
       if (party_.outstanding == 0) break;
       take_completions();
+      if (party_.outstanding == 0 && one_in(random_, 2)) look_for_the_end();
     }
     check(party_.pending.empty(), "every transfer completes");
     Completion extra;
@@ -44,7 +45,18 @@ class Reaching {
     const auto taken =
         caller_.persist("completions", [&](Deadline end) { return connection_.completions(room, end); });
     check(taken.has_value(), "every transfer completes before the connection is said to have ended");
-    for (const Completion& completion : *taken) {
+    dispatch(*taken);
+  }
+
+  void look_for_the_end() {
+    Completion room;
+    const auto taken = connection_.completions({&room, 1}, no_wait);
+    if (taken) dispatch(*taken);
+    party_.told_of_close |= taken.is(Errc::broken_pipe);
+  }
+
+  void dispatch(std::span<const Completion> completions) {
+    for (const Completion& completion : completions) {
       const auto node = party_.pending.extract(completion.tag);
       check(!node.empty(), "no transfer completes twice");
       if (!completion.result) mark(Mark::failed_completion);

@@ -19,7 +19,9 @@ class Receiving {
     while (!party_.leaves_early) {
       if (one_in(random_, pause_one_in)) machine::sleep(std::chrono::microseconds(random_.size(20'000)));
       flow_.flushed_before_last_answer = flow_.flushed;
+      const bool was_told_of_close = party_.told_of_close;
       const Result<void> outcome = flow_.is_stream ? read() : receive();
+      check(!outcome || !was_told_of_close, "completions announces the end only after the last message");
       if (outcome || outcome.is(Errc::withdrawn)) continue;
       if (!outcome.is(Errc::end_of_stream)) party_.bear(outcome.error());
       flow_.last_answer = outcome.error();
@@ -36,6 +38,14 @@ class Receiving {
       check(same(party_.exposed.bytes().after(put.offset).first(put.bytes.size()), put.bytes),
             "a message is seen after the puts that were started before it");
     }
+  }
+
+  static void check_piece(Item& item, std::size_t offset, ConstBytes piece) {
+    if (!item.careless)
+      return check(same(piece, item.bytes.after(offset).first(piece.size())),
+                   "the pieces of a message or a write arrive unchanged");
+    item.taken.insert(item.taken.end(), piece.data(), piece.data() + piece.size());
+    if (item.taken.size() == item.bytes.size()) accept(item, item.taken).value();
   }
 
   Result<void> read() {
@@ -55,8 +65,7 @@ class Receiving {
       check(next_ < flow_.items.size(), "a stream holds only what was written");
       Item& item = flow_.items[next_];
       const std::size_t count = std::min(rest.size(), item.bytes.size() - read_of_next_);
-      check(same(rest.first(count), item.bytes.after(read_of_next_).first(count)),
-            "a stream arrives unchanged");
+      check_piece(item, read_of_next_, rest.first(count));
       rest = rest.after(count);
       read_of_next_ += count;
       if (read_of_next_ < item.bytes.size()) continue;
@@ -75,13 +84,16 @@ class Receiving {
     check(next_ < flow_.items.size() && flow_.items[next_].bytes.size() == size,
           "messages keep their order and sizes");
     Item& item = flow_.items[next_++];
-    check(same(connection_.header(), item.header), "a header arrives with its message");
+    const ConstBytes header = connection_.header();
+    item.header_taken.assign(header.data(), header.data() + header.size());
+    check(item.careless || same(header, item.header), "a header arrives with its message");
     see(item);
     return item;
   }
 
   static Result<void> accept(Item& item, ConstBytes bytes) {
     check(same(bytes, item.bytes), "a message arrives unchanged");
+    check(same(item.header_taken, item.header), "a message has the header of the call that sent it");
     item.delivered = true;
     return {};
   }
@@ -91,7 +103,7 @@ class Receiving {
   Result<void> receive() {
     const Bytes room = scratch_;
     const std::size_t cut = random_.below(room.size());
-    switch (random_.below(10)) {
+    switch (random_.below(11)) {
       case 0: {
         HAWSER_LET(bytes, caller_.persist("receive_vector",
                                           [&](Deadline end) { return connection_.receive_vector(end); }));
@@ -116,11 +128,49 @@ class Receiving {
                    caller_.persist("receive", [&](Deadline end) { return connection_.receive(room, end); }));
         return accept(room.first(size));
       }
+      case 5:
+        return receive_with_progress();
       default: {
         HAWSER_LET(incoming, caller_.persist("next", [&](Deadline end) { return connection_.next(end); }));
         return take_known(identify(incoming.size));
       }
     }
+  }
+
+  /// Into memory that grows to fit, as a binding would.
+  Result<void> receive_with_progress() {
+    const bool into_buffer = one_in(random_, 2);
+    Buffer room;
+    for (Progress progress;; room = party_.make_buffer(random_, progress.needed)) {
+      const std::array parts{room.bytes()};
+      const auto size = caller_.persist("receive_some", [&](Deadline end) {
+        if (progress.begun && one_in(random_, 4)) {
+          connection_.suspend_receive(parts);
+          progress = {};
+        }
+        return into_buffer ? connection_.receive_some(room, progress, end)
+                           : connection_.receive_some(parts, progress, end);
+      });
+      if (size) return accept(room.bytes().first(*size));
+      if (!size.is(Errc::buffer_too_small)) return size.error();
+    }
+  }
+
+  /// Repeats a receive that has stopped, after changing its memory or with other memory.
+  Result<void> come_back_changed(Item& item, Buffer room, bool into_buffer) {
+    machine::sleep(std::chrono::microseconds(random_.size(2000)));
+    party_.misbehave();
+    if (one_in(random_, 4)) {
+      room = party_.make_buffer(random_, room.size());
+    } else {
+      room.data()[random_.size(room.size() - 1)] ^= std::byte{1};
+    }
+    const auto size = caller_.persist("a receive that comes back changed", [&](Deadline end) {
+      return into_buffer ? connection_.receive(room, end) : connection_.receive(room.bytes(), end);
+    });
+    if (size.is(Errc::aborted)) mark(Mark::careless_receive_refused);
+    HAWSER_TRY(size);
+    return accept(item, room.bytes());
   }
 
   Result<void> take_known(Item& item) {
@@ -140,6 +190,8 @@ class Receiving {
     const auto size = into_buffer ? connection_.receive(buffer, caller_.hasty())
                                   : connection_.receive(memory, caller_.hasty());
     if (size) return accept(item, into_buffer ? buffer.bytes() : Bytes(memory));
+    if (unfinished(size) && !memory.empty() && one_in(random_, 3))
+      return come_back_changed(item, into_buffer ? buffer : Buffer::wrap(memory).value(), into_buffer);
     party_.retire(std::move(memory));
     if (!unfinished(size)) return size.error();
     mark(Mark::discarded_half_done);
@@ -148,18 +200,17 @@ class Receiving {
   }
 
   Result<void> take_in_pieces(Item& item, bool peeks) {
-    for (ConstBytes rest = item.bytes;;) {
+    for (std::size_t left = item.bytes.size();;) {
       const Bytes room = Bytes(scratch_).first(1 + random_.below(largest_));
       HAWSER_LET(piece, caller_.persist(peeks ? "peek" : "receive_some", [&](Deadline end) {
         return peeks ? connection_.peek(end) : connection_.receive_some(room, end);
       }));
-      check(piece.bytes.size() + piece.remaining == rest.size() &&
-                same(piece.bytes, rest.first(piece.bytes.size())),
-            "the pieces of a message arrive unchanged");
-      rest = rest.after(piece.bytes.size());
+      check(piece.bytes.size() + piece.remaining == left, "the pieces of a message add up");
+      check_piece(item, item.bytes.size() - left, piece.bytes);
+      left = piece.remaining;
       if (peeks) HAWSER_TRY(connection_.consume(piece.bytes.size()));
-      item.delivered = rest.empty();
-      if (item.delivered) return {};
+      item.delivered = left == 0;
+      if (item.delivered || party_.leaves_early) return {};
     }
   }
 

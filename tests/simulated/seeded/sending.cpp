@@ -17,7 +17,8 @@ class Sending {
       Item& item = flow.items[index];
       item.puts_before = party_.puts.size();
       hold_ = one_in(random_, 4) ? more : More::no;
-      if (!(flow.is_stream ? write(item) : send(item))) return;
+      next_refills_ = index + 1 < flow.items.size() && flow.items[index + 1].refills;
+      if (!(item.careless ? come_back_changed(item) : flow.is_stream ? write(item) : send(item))) return;
       item.sent = true;
       if (!one_in(random_, pause_one_in)) continue;
       if (one_in(random_, 2) && !flush(index + 1)) return;
@@ -66,7 +67,10 @@ class Sending {
   }
 
   bool send(Item& item) {
-    const std::size_t way = random_.below(item.may_withdraw ? 2 : 8);
+    if (next_refills_ || item.refills) return item.refills ? refill(item) : leave_unfinished(item);
+    if (item.may_withdraw && one_in(random_, 3)) return withdraw_half_sent(item);
+    const std::size_t way = random_.below(item.may_withdraw ? 2 : 9);
+    if (way == 8) return send_with_progress(item);
     if (way < 2) {
       hold_ = More::no;
       const Buffer buffer = party_.make_buffer(random_, item.bytes.size());
@@ -88,6 +92,78 @@ class Sending {
     }
     return from_scratch(item, "send",
                         [&](auto bytes, Deadline end) { return connection_.send(bytes, end, hold_); });
+  }
+
+  /// Stops a call, and makes the next with other contents, another header or from other memory.
+  bool come_back_changed(Item& item) {
+    Scratch memory;
+    const auto call = [&](Deadline end) {
+      return party_.out.is_stream ? connection_.write(memory, end, hold_)
+                                  : connection_.send(Header(item.header), ConstBytes(memory), end, hold_);
+    };
+    memory.assign(item.bytes.data(), item.bytes.data() + item.bytes.size());
+    Result<void> outcome = call(one_in(random_, 2) ? no_wait : caller_.hasty());
+    if (!unfinished(outcome)) return party_.sound(outcome);
+    const std::size_t change = random_.below(4);
+    if (change < 2) item.bytes = party_.altered(random_, item.bytes);
+    if (change == 2 && !party_.out.is_stream)
+      item.header = item.header.empty() ? "new" : party_.altered(random_, item.header);
+    if (change < 3) party_.misbehave();
+    if (change % 2 == 1) party_.retire(std::exchange(memory, Scratch(memory.size())));
+    std::ranges::copy(item.bytes.span(), memory.begin());
+    outcome = caller_.persist("a call that comes back changed", call);
+    mark(outcome ? Mark::careless_send_passed : Mark::careless_send_refused);
+    return party_.sound(outcome);
+  }
+
+  /// Lets a bulk send end in the background, and never asks how.
+  bool leave_unfinished(const Item& item) {
+    hold_ = More::no;
+    reused_ = party_.make_buffer(random_, item.bytes.size());
+    std::ranges::copy(item.bytes.span(), reused_.data());
+    machine::note("send of a Buffer, left unfinished");
+    Result<void> outcome;
+    do {
+      outcome = connection_.send(Header(item.header), reused_, caller_.hasty());
+      if (unfinished(outcome) && !reused_.busy()) machine::sleep(1ms);
+    } while (unfinished(outcome) && !reused_.busy());
+    machine::await([&] { return !reused_.busy(); });
+    if (unfinished(outcome)) mark(Mark::refilled);
+    return unfinished(outcome) || party_.sound(outcome);
+  }
+
+  bool refill(Item& item) {
+    hold_ = More::no;
+    std::ranges::copy(item.bytes.span(), reused_.data());
+    return send_buffer(item, std::exchange(reused_, {}));
+  }
+
+  bool withdraw_half_sent(Item& item) {
+    machine::note("send, in haste");
+    const auto outcome = connection_.send(Header(item.header), item.bytes, caller_.hasty(), hold_);
+    if (!unfinished(outcome)) return party_.sound(outcome);
+    item.withdrawn = true;
+    const auto withdrawal = connection_.withdraw();
+    if (withdrawal) mark(Mark::half_sent_withdrawn);
+    return withdrawal.is(Errc::invalid_argument) || party_.sound(withdrawal);
+  }
+
+  bool send_with_progress(const Item& item) {
+    const bool from_buffer = one_in(random_, 3);
+    if (from_buffer) hold_ = More::no;
+    const Buffer buffer = party_.make_buffer(random_, item.bytes.size());
+    std::ranges::copy(item.bytes.span(), buffer.data());
+    const std::array<ConstBytes, 1> parts{buffer.bytes()};
+    Progress progress;
+    return party_.sound(caller_.persist("send_some", [&](Deadline end) {
+      if (progress.begun && one_in(random_, 4)) {
+        mark(Mark::suspended);
+        connection_.suspend_send(parts);
+        progress = {};
+      }
+      return from_buffer ? connection_.send_some(Header(item.header), buffer, progress, end)
+                         : connection_.send_some(Header(item.header), parts, progress, end, hold_);
+    }));
   }
 
   bool send_buffer(Item& item, const Buffer& buffer) {
@@ -133,6 +209,8 @@ class Sending {
   Random random_;
   Caller caller_{party_, Direction::send, random_};
   More hold_ = More::no;
+  bool next_refills_ = false;
+  Buffer reused_;
 };
 
 }  // namespace
