@@ -264,7 +264,7 @@ TEST(WithdrawingHalfSent, NeedsNoRoomAndLosesNothingAtAClose) {
   must(pair.client.withdraw());
   must_fail(pair.client.withdraw(), Errc::invalid_argument);
   must(pair.client.close());
-  expect_end(pair.server);
+  must_fail(pair.server.receive_vector(), Errc::end_of_stream);
 }
 
 TEST(WithdrawingHalfSent, AWriteCannotBe) {
