@@ -9,10 +9,8 @@ import (
 	"unsafe"
 )
 
-const network = "hawser"
-
 // Dial connects to "HOST:PORT" and returns a *Conn. The network is "hawser" or, as every connection begins
-// as TCP, "tcp"; it does not choose the transport.
+// as TCP, "tcp"; it does not choose the transport. "tcp4" and "tcp6" dial only addresses of that family.
 func Dial(network, address string) (net.Conn, error) { return Options{}.Dial(network, address) }
 
 // DialContext is Dial that gives up when ctx ends. It suits http.Transport.
@@ -27,15 +25,30 @@ func (o Options) Dial(network, address string) (net.Conn, error) {
 
 // DialContext is the function DialContext with these options.
 func (o Options) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	c, err := connect(ctx, func() (unsafe.Pointer, error) {
-		return o.open(network, address, func(address *C.char, options *C.hawser_options) C.go_outcome {
-			return C.go_start_connect(address, options)
-		})
-	})
+	c, err := o.dial(ctx, network, address)
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Addr: unresolved(address), Err: err}
 	}
 	return c, nil
+}
+
+// dial tries each address in turn and, like package net, reports the first failure.
+func (o Options) dial(ctx context.Context, network, address string) (*Conn, error) {
+	addresses, first := resolve(ctx, network, address, "127.0.0.1", "::1")
+	for _, address := range addresses {
+		c, err := connect(ctx, func() (unsafe.Pointer, error) {
+			return o.open(address, func(address *C.char, options *C.hawser_options) C.go_outcome {
+				return C.go_start_connect(address, options)
+			})
+		})
+		if err == nil || ctx.Err() != nil {
+			return c, err
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	return nil, first
 }
 
 // unresolved is an address as the caller wrote it.

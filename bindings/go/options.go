@@ -4,7 +4,6 @@ package hawser
 import "C"
 
 import (
-	"net"
 	"runtime"
 	"strconv"
 	"strings"
@@ -30,6 +29,7 @@ type Options struct {
 	TypeOfService  int
 	NoRDMACM       bool // Keeps RDMA from using the connection manager.
 	MustPin        bool // Makes a Buffer that cannot be pinned an error.
+	AllowBypass    bool // Lets data bypass a proxy or tunnel that carried the hello, if the peer does too.
 	Domain         *Domain
 	Backlog        int // Connections completed ahead of Accept.
 	ReusePort      bool
@@ -79,6 +79,7 @@ func (o Options) texts() [][2]string {
 		{"type_of_service", number(o.TypeOfService)},
 		{"rdma_cm", when(o.NoRDMACM, "no")},
 		{"must_pin", when(o.MustPin, "yes")},
+		{"allow_bypass", when(o.AllowBypass, "yes")},
 		{"backlog", number(o.Backlog)},
 		{"reuse_port", when(o.ReusePort, "yes")},
 	}
@@ -123,10 +124,7 @@ func (o Options) with(f func(*C.hawser_options) error) error {
 }
 
 // open makes a listener or starts a connect.
-func (o Options) open(kind, address string, f func(*C.char, *C.hawser_options) C.go_outcome) (made unsafe.Pointer, err error) {
-	if kind != "tcp" && kind != network {
-		return nil, net.UnknownNetworkError(kind)
-	}
+func (o Options) open(address string, f func(*C.char, *C.hawser_options) C.go_outcome) (made unsafe.Pointer, err error) {
 	err = o.with(func(options *C.hawser_options) error {
 		return withText(address, func(address *C.char) error {
 			outcome := f(address, options)

@@ -26,7 +26,7 @@ func TestAddressesAndPath(t *testing.T) {
 func TestEveryOptionIsUnderstood(t *testing.T) {
 	o := hawser.Options{
 		Transports: transport, Window: 8192, QueueDepth: 64, MaxMessage: 1000, ConnectTimeout: time.Minute,
-		KeepAlive: -1, Linger: time.Second, Spin: -1, TypeOfService: 32, MustPin: true,
+		KeepAlive: -1, Linger: time.Second, Spin: -1, TypeOfService: 32, MustPin: true, AllowBypass: true,
 		Domain: must(hawser.NewDomain()), Backlog: 4, ReusePort: true,
 	}
 	listener := listen(t, o)
@@ -74,7 +74,11 @@ func TestDialEndsWithItsContext(t *testing.T) {
 }
 
 func TestAcceptEndsWithDeadlineOrClose(t *testing.T) {
-	listener := listen(t, options).(*hawser.Listener)
+	acceptEnds(t, listen(t, options).(*hawser.Listener))
+}
+
+func acceptEnds(t *testing.T, listener *hawser.Listener) {
+	t.Helper()
 	accept := func() error { _, err := listener.Accept(); return err }
 	listener.SetDeadline(soon())
 	expect(t, accept(), os.ErrDeadlineExceeded)

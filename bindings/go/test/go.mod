@@ -8,6 +8,7 @@ require (
 	hawser v0.0.0
 )
 
+// A folder can stand in for any name, which spares the imports the module's path.
 replace hawser => ../
 
 // Debian's golang-golang-x-net-dev.
