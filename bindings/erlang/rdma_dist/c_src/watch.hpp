@@ -8,8 +8,9 @@
 
 namespace rdma_drv {
 
+/// Never gives 0 to 2, where a closed standard stream's output would land in the copy.
 inline hawser::Result<int> duplicate(int descriptor) {
-  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (copy < 0) return hawser::Error::from_errno("cannot duplicate a descriptor");
   return copy;
 }
