@@ -3,6 +3,7 @@
 -compile([export_all, nowarn_export_all]).
 
 -include_lib("stdlib/include/assert.hrl").
+-include_lib("kernel/include/net_address.hrl").
 
 -import(rdma_test, [payload/1, eventually/1, scaled/2, next_message/0, in_process/1, result_of/1]).
 
@@ -11,8 +12,8 @@ suite() -> [{timetrap, {minutes, 3}}].
 %% The last one kills the far node.
 all() ->
     [
-        reports_transport, order, links_and_monitors, calls, global_names, groups, tables, sockets,
-        large_among_small, back_pressure, ticks_under_flood, reconnects, killed
+        reports_transport, monitoring, socket_options, order, links_and_monitors, calls, global_names, groups,
+        tables, sockets, large_among_small, back_pressure, ticks_under_flood, new_ticktime, reconnects, killed
     ].
 
 init_per_suite(Config) ->
@@ -51,6 +52,53 @@ reports_transport(Config) ->
     ?assertMatch(#{Far := #{transport := Transport, keepalive := Keepalive, path := _}}, rdma_dist:links()),
     {ok, Info} = net_kernel:node_info(Far),
     ?assert(proplists:get_value(in, Info) > 0 andalso proplists:get_value(out, Info) > 0).
+
+monitoring(Config) ->
+    Far = far(Config),
+    Port = monitored_port(Far),
+    FarPort = erpc:call(Far, ?MODULE, monitored_port, [node()]),
+    ?assertEqual(inet:sockname(Port), erpc:call(Far, inet, peername, [FarPort])),
+    Figures = fun() ->
+        {ok, List} = inet:getstat(Port),
+        maps:from_list(List ++ [erlang:port_info(Port, input)])
+    end,
+    Before = Figures(),
+    erpc:call(Far, binary, copy, [payload(100000), 3]),
+    After = Figures(),
+    [
+        ?assertMatch(More when More > 0 andalso More < 50000, map_get(Name, After) - map_get(Name, Before) - Size)
+     || {Name, Size} <- [{send_oct, 100000}, {recv_oct, 300000}, {input, 300000}]
+    ].
+
+%% RabbitMQ takes the one port that a link's process is linked to. prometheus.erl goes by name and address.
+monitored_port(Node) ->
+    {ok, Info} = net_kernel:node_info(Node),
+    #{owner := Owner, address := #net_address{address = Address}} = maps:from_list(Info),
+    {links, Links} = process_info(Owner, links),
+    [Port] = lists:filter(fun is_port/1, Links),
+    Named = [Each || Each <- erlang:ports(), erlang:port_info(Each, name) =:= {name, "tcp_inet"}],
+    ?assertEqual([Port], [Each || Each <- Named, inet:peername(Each) =:= {ok, Address}]),
+    ?assertEqual({connected, Owner}, erlang:port_info(Port, connected)),
+    Port.
+
+socket_options(Config) ->
+    Far = far(Config),
+    Get = fun(Names) -> net_kernel:getopts(Far, Names) end,
+    Usual = [{nodelay, true}, {high_watermark, 262144}, {low_watermark, 131072}],
+    Names = [Name || {Name, _} <- Usual],
+    ?assertEqual({ok, Usual}, Get([priority | Names])),
+    ?assertEqual(ok, net_kernel:setopts(Far, [{nodelay, false}, {high_watermark, 0}])),
+    ?assertEqual({error, enotsup}, net_kernel:setopts(Far, Usual ++ [{linger, {true, 1}} | Usual])),
+    ?assertEqual({error, {badopts, [{packet, 2}]}}, net_kernel:setopts(Far, [{packet, 2}])),
+    ?assertEqual({error, einval}, net_kernel:setopts(Far, [{nonsense, 1}])),
+    ?assertEqual({error, einval}, Get([{raw, 6, 1, 4}])),
+    ?assertEqual({ok, [{nodelay, false}, {high_watermark, 0}, {low_watermark, 0}]}, Get(Names)),
+    Large = payload(1000000),
+    ?assert(Large =:= erpc:call(Far, binary, copy, [Large])),
+    ok = net_kernel:setopts(Far, [{sndbuf, 1}, {recbuf, 1}, {buffer, 1}, {keepalive, true} | Usual]),
+    ?assertEqual({ok, Usual}, Get(Names)),
+    #{Far := #{send_window := Out, receive_window := In}} = rdma_dist:links(),
+    ?assertEqual({ok, [{sndbuf, Out}, {recbuf, In}, {keepalive, true}]}, Get([sndbuf, recbuf, keepalive])).
 
 order(Config) ->
     Body = payload(200000),
@@ -191,6 +239,19 @@ ticks_under_flood(Config) ->
     after 1400 * Brief -> finish_flood(Sender, Sent)
     end,
     set_ticktime(Far, Usual).
+
+new_ticktime(Config) ->
+    Far = far(Config),
+    Usual = net_kernel:get_net_ticktime(),
+    Follows = fun(Seconds) ->
+        set_ticktime(Far, Seconds),
+        eventually(fun() -> keepalive(Far) =:= 1000 * Seconds end),
+        eventually(fun() -> erpc:call(Far, ?MODULE, keepalive, [node()]) =:= 1000 * Seconds end)
+    end,
+    %% With ticks this rare, only the change itself can prompt the link in time.
+    lists:foreach(Follows, [4000, 8000, 2000, Usual]).
+
+keepalive(Node) -> map_get(keepalive, map_get(Node, rdma_dist:links())).
 
 set_ticktime(Far, Seconds) ->
     Both = fun(Call, Arguments) -> lists:usort(erpc:multicall([node(), Far], net_kernel, Call, Arguments)) end,

@@ -11,7 +11,8 @@ suite() -> [{timetrap, {minutes, 2}}].
 all() ->
     [
         mixed_cluster, short_names, ipv6, without_epmd, own_epmd_module, hidden, remote_shell,
-        environment, stock_policy, strangers, wrong_cookie, idle_then_stopped, refusals, sockets_without_carrier
+        environment, stock_policy, strangers, wrong_cookie, idle_then_stopped, refusals, sockets_without_carrier,
+        options_for_new_links, ticktime_transition, closed_standard_input
     ].
 
 init_per_testcase(_, Config) -> Config.
@@ -60,7 +61,7 @@ logged(Node) -> on(Node, persistent_term, get, [?MODULE, ""]).
 has(Text, Part) -> string:find(Text, Part) =/= nomatch.
 
 mixed_cluster(_) ->
-    [{_, First} = One, Two, {_, Old} = Stock] = Nodes = [carrier_node(), carrier_node(), start_node(#{})],
+    [One, Two, {_, Old} = Stock] = Nodes = [carrier_node(), carrier_node(), start_node(#{})],
     [record_log(Node) || Node <- Nodes],
     assert_both_ways(One, Stock, inet_tcp),
     assert_link(One, Two, shm),
@@ -69,7 +70,24 @@ mixed_cluster(_) ->
     ?assertEqual(["", "", ""], [logged(Node) || Node <- Nodes]),
     ok = on(One, net_kernel, setopts, [Old, [{nodelay, false}]]),
     ?assertEqual({ok, [{nodelay, false}]}, on(One, net_kernel, getopts, [Old, [nodelay]])),
-    ?assertEqual({error, enotsup}, on(Two, net_kernel, setopts, [First, [{nodelay, false}]])).
+    ?assert(on(One, fun() -> is_port(rdma_link_SUITE:monitored_port(Old)) end)).
+
+options_for_new_links(_) ->
+    [{_, Near} = One, {_, Far} = Two] = Nodes = [carrier_node(), carrier_node()],
+    Options = [{nodelay, false}, {high_watermark, 500000}],
+    [ok = on(Node, net_kernel, setopts, [new, [{priority, 1} | Options]]) || Node <- Nodes],
+    assert_link(One, Two, shm),
+    ?assertEqual({ok, Options}, on(One, net_kernel, getopts, [Far, [nodelay, high_watermark]])),
+    ?assertEqual({ok, Options}, on(Two, net_kernel, getopts, [Near, [nodelay, high_watermark]])).
+
+ticktime_transition(_) ->
+    [One, {_, Far} = Two] = [carrier_node(), carrier_node()],
+    assert_link(One, Two, shm),
+    Keepalive = fun(Node, Peer) -> on(Node, rdma_link_SUITE, keepalive, [Peer]) end,
+    change_initiated = on(One, net_kernel, set_net_ticktime, [40, 1000]),
+    change_initiated = on(Two, net_kernel, set_net_ticktime, [80, 1000]),
+    eventually(fun() -> Keepalive(Two, element(2, One)) =:= 80000 end),
+    ?assertEqual(60000, Keepalive(One, Far)).
 
 short_names(_) ->
     [One, Two] = [start_node(#{args => carrier(), host => "localhost", longnames => false}) || _ <- [1, 2]],
@@ -273,6 +291,27 @@ refusals(_) ->
             {["-rdma_dist", "windoe", "1"], "{windoe,1}"}
         ]
     ].
+
+%% The driver's copy of a socket that it adopts must not take the free number.
+closed_standard_input(_) ->
+    Folder = filename:dirname(code:which(?MODULE)),
+    Program = launch(erl(["-noinput", "-pa", Folder, "-s", ?MODULE_STRING, "adopt_without_input"])),
+    ?assertEqual({0, "elsewhere"}, outcome(Program, "")).
+
+adopt_without_input() ->
+    ok = rdma_port:load(),
+    {ok, Silent} = gen_tcp:listen(0, [{ip, loopback}]),
+    {ok, Port} = inet:port(Silent),
+    {ok, Tcp} = gen_tcp:connect({127, 0, 0, 1}, Port, [{active, false}]),
+    {ok, Descriptor} = inet:getfd(Tcp),
+    Target = fun(Number) -> file:read_link("/proc/self/fd/" ++ integer_to_list(Number)) end,
+    {ok, Socket} = Target(Descriptor),
+    {ok, Input} = prim_file:file_desc_to_ref(0, [read]),
+    ok = prim_file:close(Input),
+    {error, enoent} = Target(0),
+    {ok, _} = rdma_port:open(adopt, {client, Descriptor}, #{}),
+    io:put_chars(["elsewhere" || Target(0) =/= {ok, Socket}]),
+    halt().
 
 %% The sender halts with most of its packet still queued.
 sockets_without_carrier(_) ->

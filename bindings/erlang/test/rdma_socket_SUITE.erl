@@ -4,7 +4,7 @@
 
 -include_lib("stdlib/include/assert.hrl").
 
--import(rdma_test, [pair/0, pair/2, listener/1, payload/1, eventually/1, scaled/2]).
+-import(rdma_test, [pair/0, pair/2, listener/1, payload/1, eventually/1, scaled/2, transport/0]).
 -import(rdma_test, [next_message/0, no_message/0, in_process/1, result_of/1, waiting/1]).
 
 suite() -> [{timetrap, {minutes, 2}}].
@@ -12,12 +12,13 @@ suite() -> [{timetrap, {minutes, 2}}].
 all() ->
     [too_long_for_a_list || not rdma_test:emulated()] ++ [
         lists_by_default, half_closed_peer,
-        boundaries, iodata, ticks_and_counts, too_large, many_senders,
+        boundaries, iodata, ticks_and_counts, inet_figures, too_large, many_senders,
         timeout_loses_nothing, one_receiver, dead_receiver, cancel, one_acceptor,
-        active, active_once, active_count, inherited_options, new_owner,
+        active, active_once, active_count, inherited_options, new_owner, taken_by_new_owner,
+        moved_by_third_process,
         back_pressure, suspended_sender_sees_the_end,
         closing, owner_dies, both_close_with_full_queues, closed_while_delivering, outlives_listener,
-        connect_errors, bad_options, windows, addresses, local_port, no_leaks
+        connect_errors, bad_options, every_option, windows, addresses, local_port, no_leaks
     ].
 
 lists_by_default(_) ->
@@ -85,6 +86,16 @@ ticks_and_counts(_) ->
     ?assertEqual([{ok, []}, {ok, "x"}], [rdma:recv(Server) || _ <- [1, 2]]),
     ?assertEqual({ok, 0, 2, 0}, rdma:getstat(Client)),
     ?assertEqual({ok, 2, 0, 0}, rdma:getstat(Server)).
+
+inet_figures(_) ->
+    {Client, Server} = pair([], [binary, {window, 4096}]),
+    [ok = rdma:send(Client, payload(Size)) || Size <- [100, 700, 100]],
+    [{ok, _} = rdma:recv(Server) || _ <- [1, 2, 3]],
+    Received = [{recv_oct, 900}, {recv_cnt, 3}, {recv_max, 700}, {recv_avg, 300}, {recv_dvi, 166}, {send_oct, 0}],
+    ?assertEqual({ok, Received}, inet:getstat(Server, [Name || {Name, _} <- Received])),
+    ok = rdma:send(Client, payload(100000)),
+    Sent = [{send_oct, 900}, {send_cnt, 3}, {send_max, 700}, {send_avg, 300}, {send_pend, 100000}, {recv_avg, 0}],
+    ?assertEqual({ok, Sent}, inet:getstat(Client, [Name || {Name, _} <- Sent])).
 
 too_large(_) ->
     {Client, Server} = pair([], [{max_message, 3}]),
@@ -214,8 +225,6 @@ new_owner(_) ->
     {Client, Server} = pair([], [binary, {active, true}]),
     Numbers = lists:seq(1, scaled(5000, 200)),
     Heir = in_process(fun() -> [next_message() || _ <- Numbers] end),
-    Stranger = in_process(fun() -> rdma:controlling_process(Server, Heir) end),
-    ?assertEqual({error, not_owner}, result_of(Stranger)),
     ?assertEqual({error, badarg}, rdma:controlling_process(Server, dead_process())),
     Sender = in_process(fun() -> [ok = rdma:send(Client, <<N:32>>) || N <- Numbers] end),
     eventually(fun() -> element(2, rdma:getstat(Server)) > 0 end),
@@ -223,6 +232,49 @@ new_owner(_) ->
     ?assert([{Server, {data, <<N:32>>}} || N <- Numbers] =:= result_of(Heir)),
     result_of(Sender),
     ?assertEqual({error, closed}, rdma:recv(Client)).
+
+%% One process accepts, and ends once another has taken the socket.
+taken_by_new_owner(_) ->
+    {Listener, Port} = listener([binary]),
+    Test = self(),
+    {Acceptor, Monitor} = spawn_monitor(fun() ->
+        Test ! rdma:accept(Listener),
+        taken = next_message()
+    end),
+    {ok, Client} = rdma:connect("127.0.0.1", Port),
+    ok = rdma:send(Client, "early"),
+    {ok, Server} = next_message(),
+    rdma_test:assert_transport(Server),
+    ?assertEqual(ok, rdma:controlling_process(Server, self())),
+    Acceptor ! taken,
+    ?assertMatch({'DOWN', Monitor, _, _, normal}, next_message()),
+    ok = rdma:send(Client, "late"),
+    ok = rdma:setopts(Server, [{active, true}]),
+    Expected = [{Server, {data, <<"early">>}}, {Server, {data, <<"late">>}}],
+    ?assertEqual(Expected, [next_message() || _ <- Expected]).
+
+%% Each packet reaches one of the two owners, in order.
+moved_by_third_process(_) ->
+    {Client, Server} = pair([], [binary, {active, true}]),
+    Numbers = lists:seq(1, scaled(5000, 200)),
+    Heir = in_process(fun Loop() ->
+        case next_message() of
+            {Server, {data, <<N:32>>}} -> [N | Loop()];
+            {Server, {data, <<>>}} -> []
+        end
+    end),
+    Move = fun(Owner) -> result_of(in_process(fun() -> rdma:controlling_process(Server, Owner) end)) end,
+    ?assertEqual({error, badarg}, Move(dead_process())),
+    Sender = in_process(fun() -> [ok = rdma:send(Client, <<N:32>>) || N <- Numbers] end),
+    eventually(fun() -> element(2, rdma:getstat(Server)) > 0 end),
+    ?assertEqual(ok, Move(Heir)),
+    result_of(Sender),
+    ok = rdma:tick(Client),
+    Later = result_of(Heir),
+    {messages, Mailbox} = process_info(self(), messages),
+    ?assert(Numbers =:= [N || {_, {data, <<N:32>>}} <- Mailbox] ++ Later),
+    ?assertEqual({error, closed}, rdma:recv(Client)),
+    ?assertEqual({error, closed}, Move(self())).
 
 dead_process() ->
     {Process, Monitor} = spawn_monitor(fun() -> ok end),
@@ -340,7 +392,8 @@ connect_errors(_) ->
 bad_options(_) ->
     Bad = [
         nonsense, {active, maybe_so}, {active, 40000}, {packet, line}, {backlog, -1}, {ip, {1, 2, 3}},
-        {ip, "host"}, {port, 65536}, {buffer_size, 0}, {num_buffers, many}, {transport, udp}, {transport, []}
+        {ip, "host"}, {port, 65536}, {buffer_size, 0}, {num_buffers, many}, {transport, udp}, {transport, []},
+        {allow_bypass, yes}
     ],
     [?assertEqual({error, bad_options}, rdma:listen(0, [Option]), Option) || Option <- Bad],
     [?assertEqual({error, bad_options}, rdma:connect(localhost, 1, [Option]), Option) || Option <- Bad],
@@ -348,6 +401,21 @@ bad_options(_) ->
     {Client, _} = pair(),
     ?assertEqual({error, bad_options}, rdma:setopts(Client, [{active, true}, {backlog, 1}])),
     ?assertEqual({error, timeout}, rdma:recv(Client, 0)).
+
+%% The extreme values, which the library must take as well.
+every_option(_) ->
+    [
+        begin
+            {Client, _} = pair([{keepalive, Keepalive} | Options], Options),
+            ?assertMatch({ok, #{keepalive := Keepalive}}, rdma:info(Client))
+        end
+     || {Keepalive, Options} <- [
+            {0, [{queue_depth, 8}, {max_message, 1}, {spin, 0}, {tos, 0}, {backlog, 0}, {allow_bypass, false}]},
+            {1001, [{transport, [transport()]}, {max_message, (1 bsl 31) - 1}, {allow_bypass, true}]},
+            {1 bsl 32, [{spin, 1000000}, {tos, 255}, {backlog, 1 bsl 30}]}
+        ]
+    ],
+    ?assertMatch({ok, _}, rdma:listen(0, [{transport, auto}, {device, mlx5_0}, {queue_depth, 16384}])).
 
 windows(_) ->
     {Client, _} = pair([{buffer_size, 1}, {num_buffers, 1}], [{buffer_size, 2048}, {num_buffers, 32}]),
@@ -361,7 +429,9 @@ addresses(_) ->
             {ok, Client} = rdma:connect(Host, Port),
             {ok, Server} = rdma:accept(Listener),
             ?assertEqual({ok, {Ip, Port}}, rdma:peername(Client)),
-            ?assertEqual(rdma:sockname(Client), rdma:peername(Server))
+            ?assertEqual(rdma:sockname(Client), rdma:peername(Server)),
+            ?assertEqual(rdma:peername(Client), inet:peername(Client)),
+            ?assertEqual(rdma:sockname(Client), inet:sockname(Client))
         end
      || {Ip, Hosts} <- [
             {{127, 0, 0, 1}, [{127, 0, 0, 1}, <<"localhost">>]},

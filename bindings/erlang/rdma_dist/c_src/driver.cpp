@@ -33,6 +33,26 @@ void flush(ErlDrvData data) noexcept {
   forward<&Port::flush>(data);
 }
 
+ErlDrvSSizeT copy_result(std::string_view bytes, char** result, ErlDrvSizeT room) {
+  if (bytes.size() > room) {
+    void* larger = driver_alloc(bytes.size());
+    if (larger == nullptr) return -1;
+    *result = static_cast<char*>(larger);
+  }
+  std::memcpy(*result, bytes.data(), bytes.size());
+  return static_cast<ErlDrvSSizeT>(bytes.size());
+}
+
+ErlDrvSSizeT control(ErlDrvData data, unsigned operation, char* bytes, ErlDrvSizeT size, char** result,
+                     ErlDrvSizeT room) noexcept {
+  try {
+    const std::string answer = slot_of(data).port->control(operation, {bytes, size});
+    return answer.empty() ? -1 : copy_result(answer, result, room);
+  } catch (const std::exception&) {
+    return -1;
+  }
+}
+
 ErlDrvSSizeT call(ErlDrvData data, unsigned /*operation*/, char* bytes, ErlDrvSizeT /*size*/, char** result,
                   ErlDrvSizeT room, unsigned* /*flags*/) noexcept {
   try {
@@ -40,14 +60,7 @@ ErlDrvSSizeT call(ErlDrvData data, unsigned /*operation*/, char* bytes, ErlDrvSi
     Reply reply;
     request.tuple();
     slot_of(data).port->call(request.atom(), request, reply);
-    const std::string_view encoded = reply.bytes();
-    if (encoded.size() > room) {
-      void* larger = driver_alloc(encoded.size());
-      if (larger == nullptr) return -1;
-      *result = static_cast<char*>(larger);
-    }
-    std::memcpy(*result, encoded.data(), encoded.size());
-    return static_cast<ErlDrvSSizeT>(encoded.size());
+    return copy_result(reply.bytes(), result, room);
   } catch (const std::exception&) {
     return -1;
   }
@@ -59,6 +72,7 @@ ErlDrvEntry entry{
     .stop = [](ErlDrvData data) { delete &slot_of(data); },
     .ready_input = [](ErlDrvData data, ErlDrvEvent) { forward<&Port::wake>(data); },
     .driver_name = const_cast<char*>(driver_name),
+    .control = control,
     .timeout = [](ErlDrvData data) { forward<&Port::timeout>(data); },
     .outputv = [](ErlDrvData data, ErlIOVec* packet) { forward<&Port::output>(data, *packet); },
     .flush = flush,

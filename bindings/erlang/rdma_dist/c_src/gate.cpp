@@ -100,7 +100,7 @@ void Gate::wake() {
 
 void Gate::hand_over() {
   auto fresh = std::make_unique<Slot>();
-  ErlDrvPort handle = driver_create_port(port_, caller_.process(), const_cast<char*>(driver_name),
+  ErlDrvPort handle = driver_create_port(port_, caller_.process(), settings_.port_name.data(),
                                          reinterpret_cast<ErlDrvData>(fresh.get()));
   if (handle == reinterpret_cast<ErlDrvPort>(-1)) return caller_.refuse("system_limit");
   Slot& slot = *fresh.release();

@@ -89,7 +89,7 @@ void Inbox::refuse_list() {
 }
 
 void Inbox::deliver(hawser::ConstBytes bytes, ErlDrvBinary* holder) {
-  ++received_;
+  received_.add(bytes.size());
   if (destination_ == Destination::nowhere) return;
   if (distributing()) {
     if (holder != nullptr) {

@@ -10,6 +10,7 @@
 #include "caller.hpp"
 #include "progress.hpp"
 #include "settings.hpp"
+#include "traffic.hpp"
 
 namespace rdma_drv {
 
@@ -41,7 +42,7 @@ class Inbox {
   bool held() const { return held_; }
   bool ended() const { return ended_; }
   bool distributing() const { return destination_ == Destination::runtime; }
-  std::uint64_t received() const { return received_; }
+  const Traffic& received() const { return received_; }
 
  private:
   enum class Destination : std::uint8_t { process, runtime, nowhere };
@@ -68,7 +69,7 @@ class Inbox {
   bool ended_ = false;
   std::unique_ptr<ErlDrvBinary, Free> partial_;
   hawser::Bytes unfilled_;
-  std::uint64_t received_ = 0;
+  Traffic received_;
 };
 
 }  // namespace rdma_drv

@@ -3,8 +3,6 @@
 namespace rdma_drv {
 namespace {
 
-constexpr std::size_t busy_above = 256 << 10;
-constexpr std::size_t free_below = 128 << 10;
 constexpr std::size_t bookkeeping = 128;  // Of a queued packet, so that empty ones are bounded too.
 
 }  // namespace
@@ -26,7 +24,7 @@ void Outbox::send(ErlIOVec& packet, hawser::More hold) {
   const auto outcome = parts.size() == 1 ? connection_.send(parts.front(), at_once, hold)
                                          : connection_.send(parts, at_once, hold);
   if (outcome) {
-    ++sent_;
+    sent_.add(packet.size);
   } else if (must_wait(outcome.error())) {
     queue(packet);
   } else {
@@ -97,7 +95,7 @@ void Outbox::pop() {
   const std::size_t size = sizes_.front();
   sizes_.pop_front();
   parts_are_the_front_ = false;
-  ++sent_;
+  sent_.add(size);
   if (size == 0) return;
   driver_deq(port_, size);
   bytes_ -= size;
@@ -110,7 +108,7 @@ void Outbox::place_holder() {
 }
 
 void Outbox::update_busy() {
-  const bool busy = bytes_ + queued() * bookkeeping > (busy_ ? free_below : busy_above);
+  const bool busy = bytes_ + queued() * bookkeeping > (busy_ ? watermarks_.low : watermarks_.high);
   if (std::exchange(busy_, busy) != busy) set_busy_port(port_, busy ? 1 : 0);
 }
 

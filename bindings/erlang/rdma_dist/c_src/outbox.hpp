@@ -9,6 +9,7 @@
 #include <hawser/connection.hpp>
 
 #include "progress.hpp"
+#include "traffic.hpp"
 
 namespace rdma_drv {
 
@@ -20,6 +21,12 @@ namespace rdma_drv {
 /// outbox.
 class Outbox {
  public:
+  /// The port turns busy above `high` queued bytes, and free again at `low`.
+  struct Watermarks {
+    std::size_t high = 256 << 10;
+    std::size_t low = 128 << 10;
+  };
+
   Outbox(ErlDrvPort port, hawser::Connection& connection);
 
   /// Whether a packet of that size would be taken.
@@ -35,7 +42,9 @@ class Outbox {
 
   bool empty() const { return sizes_.empty(); }
   std::size_t queued() const { return sizes_.size(); }
-  std::uint64_t sent() const { return sent_; }
+  std::size_t queued_bytes() const { return bytes_; }
+  const Traffic& sent() const { return sent_; }
+  Watermarks& watermarks() { return watermarks_; }
 
  private:
   std::span<const hawser::ConstBytes> gather(const SysIOVec* vector, std::size_t size);
@@ -49,7 +58,8 @@ class Outbox {
   std::size_t bytes_ = 0;
   std::vector<hawser::ConstBytes> parts_;
   bool parts_are_the_front_ = false;
-  std::uint64_t sent_ = 0;
+  Traffic sent_;
+  Watermarks watermarks_;
   bool busy_ = false;
   std::optional<hawser::Error> failure_;
 };

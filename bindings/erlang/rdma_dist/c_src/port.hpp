@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "terms.hpp"
@@ -17,6 +18,8 @@ class Port {
 
   /// `erlang:port_call` with `{Verb, Arguments...}`.
   virtual void call(std::string_view verb, Request& arguments, Reply& reply) = 0;
+  /// `erlang:port_control`, as the module `inet` calls it. No answer makes that call fail.
+  virtual std::string control(unsigned /*operation*/, std::string_view /*request*/) { return {}; }
   /// A watched descriptor is readable.
   virtual void wake() = 0;
   /// The process that was waiting for an answer has died.

@@ -2,23 +2,9 @@
 
 #include <cstdlib>
 
-#include <hawser/text.hpp>
 #include <hawser/waiter.hpp>
 
 namespace rdma_drv {
-namespace {
-
-using std::chrono::microseconds;
-using std::chrono::milliseconds;
-
-hawser::Result<std::chrono::nanoseconds> default_spin() {
-  const char* text = std::getenv("HAWSER_SPIN");
-  if (text == nullptr || *text == '\0') return hawser::Waiter::default_spin;
-  const auto spin = hawser::parse_duration(text);
-  return spin ? spin : spin.error().within("HAWSER_SPIN");
-}
-
-}  // namespace
 
 bool Mode::update(Request& request) {
   bool ran_out = false;
@@ -45,41 +31,23 @@ bool Mode::spend() {
 }
 
 hawser::Result<Settings> Settings::read(Request& request) {
-  const auto spin = default_spin();
-  if (!spin) return spin.error();
-  // A scheduler polls between other work, so the library itself must not.
-  Settings settings{{.spin = microseconds(0)}, *spin};
+  Settings settings;
   hawser::Options& options = settings.options;
+  if (const char* text = std::getenv("HAWSER_SPIN"); text != nullptr && *text != '\0') {
+    if (const auto set = options.set("spin", text); !set) return set.error().within("HAWSER_SPIN");
+  }
   for (int pairs = request.map(); pairs > 0; --pairs) {
-    const std::string key = request.atom();
-    if (key == "transport") {
-      const auto transports = hawser::Transports::parse(request.binary());
-      if (!transports) return transports.error();
-      options.transports = *transports;
-    } else if (key == "window") {
-      options.window = request.integer();
-    } else if (key == "queue_depth") {
-      options.queue_depth = static_cast<unsigned>(request.integer());
-    } else if (key == "max_message") {
-      options.max_message = request.integer();
-    } else if (key == "connect_timeout") {
-      options.connect_timeout = milliseconds(request.integer());
-    } else if (key == "keepalive") {
-      options.keepalive = milliseconds(request.integer());
-    } else if (key == "spin") {
-      settings.spin = microseconds(request.integer());
-    } else if (key == "source") {
-      options.source_address = request.binary();
-    } else if (key == "device") {
-      options.device = request.binary();
-    } else if (key == "tos") {
-      options.type_of_service = static_cast<std::uint8_t>(request.integer());
-    } else if (key == "backlog") {
-      options.backlog = static_cast<unsigned>(request.integer());
-    } else {
-      return hawser::Error(hawser::Errc::invalid_argument, "there is no option " + key);
+    const std::string name = request.atom();
+    const std::string text = request.binary();
+    if (name == "port_name") {
+      settings.port_name = text;
+    } else if (const auto set = options.set(name, text); !set) {
+      return set.error();
     }
   }
+  // A scheduler polls between other work, so the library itself must not.
+  settings.spin = options.spin.value_or(hawser::Waiter::default_spin);
+  options.spin = std::chrono::nanoseconds::zero();
   return settings;
 }
 

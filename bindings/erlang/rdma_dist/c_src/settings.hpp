@@ -4,6 +4,7 @@
 
 #include <hawser/options.hpp>
 
+#include "port.hpp"
 #include "terms.hpp"
 
 namespace rdma_drv {
@@ -26,8 +27,9 @@ struct Mode {
 struct Settings {
   hawser::Options options;
   std::chrono::nanoseconds spin{};
+  std::string port_name = driver_name;
 
-  /// From a map that rdma_options.erl has checked.
+  /// From a map of names to texts, as `hawser::Options::set` takes them.
   static hawser::Result<Settings> read(Request& request);
 };
 

@@ -1,5 +1,7 @@
 #include "socket.hpp"
 
+#include "inet.hpp"
+
 namespace rdma_drv {
 namespace {
 
@@ -38,8 +40,15 @@ void Socket::call(std::string_view verb, Request& arguments, Reply& reply) {
   if (verb == "info") return describe(reply);
   if (verb == "getstat") {
     if (ticks_quietly() && !turn_due_) sleep();  // Takes in what has come.
-    reply.tuple(4).atom("ok").integer(inbox_.received()).integer(outbox_.sent()).integer(outbox_.queued());
+    reply.tuple(4).atom("ok").integer(inbox_.received().packets).integer(outbox_.sent().packets);
+    reply.integer(outbox_.queued());
     return;
+  }
+  if (verb == "keepalive") {
+    const std::chrono::milliseconds time(arguments.integer());
+    const auto outcome = connection_.set_keepalive(time);
+    if (outcome) keepalive_ = time;
+    return reply.outcome(outcome);
   }
   if (verb == "recv") {
     if (const char* reason = inbox_.ask()) return reply.refusal(reason);
@@ -63,6 +72,25 @@ void Socket::call(std::string_view verb, Request& arguments, Reply& reply) {
   }
   if (inbox_.wanted() || inbox_.ended()) turn_again();
   reply.atom("ok");
+}
+
+std::string Socket::control(unsigned operation, std::string_view request) {
+  using enum inet::Operation;
+  if (closing_) return inet::refusal("enotconn");
+  const auto asked = static_cast<inet::Operation>(operation);
+  if (asked == peername) return inet::address(connection_.peer_address());
+  if (asked == sockname) return inet::address(connection_.local_address());
+  if (asked == getstat)
+    return inet::getstat(request, inbox_.received(), outbox_.sent(), outbox_.queued_bytes());
+  if (!inbox_.distributing()) return {};
+  inet::Tuning tuning{nodelay_, outbox_.watermarks()};
+  if (asked == getopts) return inet::getopts(request, tuning, connection_.path());
+  if (asked != setopts) return {};
+  std::string answer = inet::setopts(request, tuning);
+  outbox_.watermarks() = tuning.watermarks;
+  nodelay_ = tuning.nodelay;
+  gathers_ = !nodelay_ || connection_.path().transport == hawser::Transport::tcp;
+  return answer;
 }
 
 void Socket::describe(Reply& reply) const {

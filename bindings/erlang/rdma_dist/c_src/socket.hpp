@@ -20,6 +20,7 @@ class Socket final : public Port {
   ~Socket() override;
 
   void call(std::string_view verb, Request& arguments, Reply& reply) override;
+  std::string control(unsigned operation, std::string_view request) override;
   void output(ErlIOVec& packet) override;
   void wake() override;
   void timeout() override;
@@ -46,7 +47,8 @@ class Socket final : public Port {
   hawser::Waiter waiter_;
   bool turn_due_ = false;
   bool polling_ = false;
-  bool gathers_;  // Each send is a system call, so those that follow the first of a turn go together.
+  bool gathers_;         // Each send is a system call, so those that follow the first of a turn go together.
+  bool nodelay_ = true;  // Without it, packets go together on any transport.
   bool sent_this_turn_ = false;
   bool closing_ = false;
   bool must_exit_ = false;  // The runtime has not closed the port, and so will not end it.

@@ -20,6 +20,7 @@
     | {window | buffer_size | num_buffers | queue_depth, pos_integer()}
     | {device, unicode:chardata() | atom()}
     | {tos, byte()}
+    | {allow_bypass, boolean()}
     | {spin, Microseconds :: non_neg_integer()}.
 -type option() ::
     socket_option()
@@ -84,7 +85,7 @@ dial(Host, Port, List, Limit) when is_integer(Port), Port >= 0, Port =< 65535 ->
 dial(Host, Port, #{port := From} = Options) when From =/= 0 ->
     dial_from(Host, Port, Options);
 dial(Host, Port, #{ip := Source} = Options) when Source =/= any ->
-    rdma_port:establish(connect, endpoint(Host, Port), Options#{source => host_text(Source)});
+    rdma_port:establish(connect, endpoint(Host, Port), Options#{source_address => host_text(Source)});
 dial(Host, Port, Options) ->
     rdma_port:establish(connect, endpoint(Host, Port), Options).
 
@@ -169,32 +170,40 @@ peername(Socket) -> address(rdma_port:call(Socket, {peername})).
 -spec sockname(socket()) -> result(address()).
 sockname(Socket) -> address(rdma_port:call(Socket, {sockname})).
 
-%% @doc Hands the socket to `Owner', with the messages from it that the caller has not taken.
--spec controlling_process(socket(), pid()) -> ok | {error, closed | not_owner | badarg}.
+%% @doc Hands the socket to `Owner'. Any process may. The present owner also passes on its unread messages.
+-spec controlling_process(socket(), pid()) -> ok | {error, closed | badarg}.
 controlling_process(Socket, Owner) when is_port(Socket), is_pid(Owner) ->
     case erlang:port_info(Socket, connected) of
         undefined -> {error, closed};
-        {connected, Current} when Current =/= self() -> {error, not_owner};
         _ when node(Owner) =/= node() -> {error, badarg};
-        _ -> hand_over(rdma_port:call(Socket, {hold}), Socket, Owner)
+        {connected, Current} when Current =:= self() -> hand_over(rdma_port:call(Socket, {hold}), Socket, Owner);
+        _ -> set_owner(Socket, Owner)
     end.
 
 hand_over(ok, Socket, Owner) ->
     Deputy = resume_if_we_die(Socket),
-    try Owner =:= self() orelse {moved, port_connect(Socket, Owner)} of
-        true ->
-            ok;
-        {moved, true} ->
-            unlink(Socket),
-            forward_messages(Socket, Owner)
-    catch
-        error:badarg -> {error, badarg}
+    try set_owner(Socket, Owner) of
+        ok when Owner =/= self() -> forward_messages(Socket, Owner);
+        Result -> Result
     after
         _ = rdma_port:call(Socket, {resume}),
         exit(Deputy, kill)
     end;
 hand_over(Closed, _, _) ->
     Closed.
+
+set_owner(Socket, Owner) ->
+    try port_connect(Socket, Owner) of
+        true ->
+            _ = Owner =:= self() orelse unlink(Socket),
+            ok
+    catch
+        error:badarg ->
+            case is_process_alive(Owner) of
+                true -> {error, closed};
+                false -> {error, badarg}
+            end
+    end.
 
 resume_if_we_die(Socket) ->
     Holder = self(),

@@ -31,9 +31,10 @@ links() ->
     maps:from_list([{Node, Link} || {Node, Port} <- Controllers, {ok, Link} <- [link_of(Port)]]).
 
 link_of(Controller) ->
-    case is_port(Controller) andalso erlang:port_info(Controller, name) of
-        {name, "rdma_drv"} -> rdma:info(Controller);
-        {name, "tcp_inet"} -> {ok, #{transport => inet_tcp}};
+    %% Both kinds of port bear this name, and only a stock one is registered with inet.
+    case is_port(Controller) andalso {erlang:port_info(Controller, name), inet_db:lookup_socket(Controller)} of
+        {{name, "tcp_inet"}, {ok, Module}} when Module =/= undefined -> {ok, #{transport => inet_tcp}};
+        {{name, "tcp_inet"}, _} -> rdma:info(Controller);
         _ -> error
     end.
 

@@ -1,7 +1,7 @@
 %% @private The carrier's settings. They are read anew for each link, so a change holds for later links.
 -module(rdma_dist_config).
 
--export([check/0, link_options/1, family/0, allows_stock/0, known_stock/1]).
+-export([check/0, link_options/1, keepalive/1, family/0, allows_stock/0, known_stock/1]).
 
 %% Whether the node may start with this carrier.
 -spec check() -> ok | {error, Sentence :: string()}.
@@ -47,19 +47,23 @@ link_options(SetupTime) ->
     case rdma_options:parse(Given, Tuning) of
         {ok, Options} ->
             {ok, Options#{
-                keepalive => 1000 * max(1, ticktime()),
+                keepalive => keepalive(0),
                 %% Ends before the setup timer does, which would not say why.
                 connect_timeout => max(1, SetupTime * 9 div 10),
-                max_message => (1 bsl 63) - 1
+                max_message => 1 bsl 60,
+                %% Monitoring tools, prometheus.erl among them, find a link's port by this name.
+                port_name => <<"tcp_inet">>
             }};
         Fault ->
             Fault
     end.
 
-ticktime() ->
+%% The tick time. As in net_kernel, a longer one holds at once, and a shorter one after the transition period.
+-spec keepalive(Present :: non_neg_integer()) -> Milliseconds :: pos_integer().
+keepalive(Present) ->
     case net_kernel:get_net_ticktime() of
-        {ongoing_change_to, Seconds} -> Seconds;
-        Seconds when is_integer(Seconds) -> Seconds;
+        {ongoing_change_to, Seconds} -> max(Present, 1000 * max(1, Seconds));
+        Seconds when is_integer(Seconds) -> 1000 * max(1, Seconds);
         ignored -> exit(shutdown)
     end.
 

@@ -8,7 +8,7 @@
 
 -export([dial/4, answer/2, setopts/2, getopts/2]).
 %% Called by name, so that a link holds no old code.
--export([tick/1, stock_tick/1, stock_getstat/1]).
+-export([tick/1, getstat/1, follow_ticktime/1, stock_tick/1, stock_getstat/1]).
 
 -include_lib("kernel/include/dist_util.hrl").
 
@@ -82,7 +82,7 @@ adopt(Tcp, Role, SetupTime) ->
     case rdma_dist_config:link_options(SetupTime) of
         {ok, Options} ->
             case rdma_port:adopt(Tcp, Role, Options) of
-                {ok, Socket} -> {ok, hawser(Socket)};
+                {ok, Socket} -> {ok, hawser(Socket, Role)};
                 {error, eprotonosupport, _} -> incompatible;
                 %% As when two nodes dial each other at once, and one gives way.
                 {error, Posix, _} when Posix =:= econnreset; Posix =:= epipe -> {error, unreachable};
@@ -93,7 +93,7 @@ adopt(Tcp, Role, SetupTime) ->
             {error, io_lib:format("bad option in the environment of rdma_dist: ~0p", [Option])}
     end.
 
-hawser(Socket) ->
+hawser(Socket, Role) ->
     %% Until it has shown the cookie, a peer can claim no more memory than over TCP.
     ok = rdma_port:call(Socket, {limit, ?LONGEST_HANDSHAKE_PACKET}),
     #hs_data{
@@ -101,19 +101,28 @@ hawser(Socket) ->
         f_send = fun rdma:send/2,
         f_recv = fun(_, _, Timeout) -> rdma:recv(Socket, Timeout) end,
         f_setopts_pre_nodeup = fun(_) -> ok end,
-        f_setopts_post_nodeup = fun(_) -> rdma_port:call(Socket, {distribute}) end,
+        f_setopts_post_nodeup = fun(_) -> distribute(Socket, Role) end,
         f_getll = fun(_) -> {ok, Socket} end,
         mf_tick = fun ?MODULE:tick/1,
-        mf_getstat = fun rdma:getstat/1
+        mf_getstat = fun ?MODULE:getstat/1,
+        mf_setopts = fun ?MODULE:setopts/2,
+        mf_getopts = fun ?MODULE:getopts/2
     }.
 
+distribute(Socket, Role) ->
+    Result = rdma_port:call(Socket, {distribute}),
+    %% One by one, since some of them concern only the TCP socket, which has had them.
+    _ = [inet:setopts(Socket, [Option]) || {_, _} = Option <- rdma_dist_tcp:options(Role) ++ [nodelay()]],
+    Result.
+
+nodelay() -> {nodelay, application:get_env(kernel, dist_nodelay, true) =/= false}.
+
 stock(Tcp) ->
-    Nodelay = {nodelay, application:get_env(kernel, dist_nodelay, true) =/= false},
     #hs_data{
         socket = Tcp,
         f_send = fun gen_tcp:send/2,
         f_recv = fun stock_recv/3,
-        f_setopts_pre_nodeup = fun(_) -> inet:setopts(Tcp, [{packet, 4}, Nodelay]) end,
+        f_setopts_pre_nodeup = fun(_) -> inet:setopts(Tcp, [{packet, 4}, nodelay()]) end,
         f_setopts_post_nodeup = fun(_) -> inet:setopts(Tcp, [binary, {deliver, port}, {active, true}]) end,
         f_getll = fun(_) -> {ok, Tcp} end,
         mf_tick = fun ?MODULE:stock_tick/1,
@@ -137,6 +146,25 @@ tick(Socket) ->
         error:badarg -> closed(Socket)
     end.
 
+%% No callback announces a new tick time, but this one runs as a change begins and as it ends. The link's
+%% own process must not wait for net_kernel, which may be waiting for it.
+-spec getstat(rdma:socket()) -> {ok, integer(), integer(), integer()} | {error, atom()}.
+getstat(Socket) ->
+    _ = spawn_link(?MODULE, follow_ticktime, [Socket]),
+    rdma:getstat(Socket).
+
+%% It looks again after a change, in case it has overwritten a newer time.
+-spec follow_ticktime(rdma:socket()) -> false.
+follow_ticktime(Socket) ->
+    case rdma:info(Socket) of
+        {ok, #{keepalive := Present}} ->
+            Wanted = rdma_dist_config:keepalive(Present),
+            Wanted =/= Present andalso rdma_port:call(Socket, {keepalive, Wanted}) =:= ok andalso
+                follow_ticktime(Socket);
+        {error, _} ->
+            false
+    end.
+
 -spec stock_tick(port()) -> ok.
 stock_tick(Tcp) ->
     case inet_tcp:send(Tcp, [], [force]) of
@@ -158,12 +186,12 @@ stock_getstat(Tcp) ->
             Failure
     end.
 
--spec setopts(gen_tcp:socket(), list()) -> ok | {error, term()}.
-setopts(Tcp, Options) ->
+-spec setopts(port(), list()) -> ok | {error, term()}.
+setopts(Socket, Options) ->
     case [Option || {Name, _} = Option <- Options, lists:member(Name, [active, deliver, packet])] of
-        [] -> inet:setopts(Tcp, Options);
+        [] -> inet:setopts(Socket, Options);
         Reserved -> {error, {badopts, Reserved}}
     end.
 
--spec getopts(gen_tcp:socket(), list()) -> {ok, list()} | {error, term()}.
-getopts(Tcp, Names) -> inet:getopts(Tcp, Names).
+-spec getopts(port(), list()) -> {ok, list()} | {error, term()}.
+getopts(Socket, Names) -> inet:getopts(Socket, Names).

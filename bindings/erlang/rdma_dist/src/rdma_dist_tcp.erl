@@ -1,7 +1,7 @@
 %% @private The node's registered TCP port and the way to its peers', under Kernel's usual settings.
 -module(rdma_dist_tcp).
 
--export([listen/2, locate/3, families/0, connect/1, admits/1, family/1]).
+-export([listen/2, locate/3, families/0, connect/1, options/1, admits/1, family/1]).
 -export_type([address/0]).
 
 -type address() :: {inet:ip_address(), inet:port_number()}.
@@ -11,7 +11,7 @@
 -spec listen(atom(), string()) -> {ok, gen_tcp:socket(), Creation :: integer()} | {error, term()}.
 listen(Name, Host) ->
     Interface = [{ip, Ip} || {ok, Ip} <- [application:get_env(kernel, inet_dist_use_interface)]],
-    Given = kernel_env(inet_dist_listen_options, []) ++ Interface,
+    Given = options(server) ++ Interface,
     Family = listening_family(Host, proplists:get_value(ip, lists:reverse(Given))),
     Options = [{inet_backend, inet}, Family, {reuseaddr, true}, {backlog, 128} | Given] ++ ?HANDSHAKE_OPTIONS,
     case listen_within(port_range(Name, Host), Options) of
@@ -80,8 +80,12 @@ locate(Name, Host, Family) ->
 
 -spec connect(address()) -> {ok, gen_tcp:socket()} | {error, term()}.
 connect({Ip, Port}) ->
-    Given = kernel_env(inet_dist_connect_options, []),
-    gen_tcp:connect(Ip, Port, [{inet_backend, inet}, family(Ip) | Given] ++ ?HANDSHAKE_OPTIONS).
+    gen_tcp:connect(Ip, Port, [{inet_backend, inet}, family(Ip) | options(client)] ++ ?HANDSHAKE_OPTIONS).
+
+%% Kernel's socket options for one end of a link, which `net_kernel:setopts(new, ...)' adds to.
+-spec options(client | server) -> list().
+options(client) -> kernel_env(inet_dist_connect_options, []);
+options(server) -> kernel_env(inet_dist_listen_options, []).
 
 %% With Kernel's `check_ip', only peers on one of this host's networks.
 -spec admits(inet:ip_address()) -> boolean().

@@ -16,7 +16,7 @@
 
 %% The options that sockets and the carrier have in common.
 -spec tuning() -> [atom(), ...].
-tuning() -> [transport, window, buffer_size, num_buffers, queue_depth, device, tos, spin].
+tuning() -> [transport, window, buffer_size, num_buffers, queue_depth, device, tos, spin, allow_bypass].
 
 %% Of options with one name, the last holds.
 -spec parse(term(), Allowed :: [atom()]) -> {ok, options()} | {bad_option, term()}.
@@ -54,7 +54,8 @@ check(queue_depth, N) when ?WITHIN(N, 8, 16384) -> #{queue_depth => N};
 check(max_message, N) when ?WITHIN(N, 1, (1 bsl 31) - 1) -> #{max_message => N};
 check(keepalive, N) when N =:= 0; ?WITHIN(N, 1000, 1 bsl 32) -> #{keepalive => N};
 check(spin, N) when ?WITHIN(N, 0, 1000000) -> #{spin => N};
-check(tos, N) when ?WITHIN(N, 0, 255) -> #{tos => N};
+check(tos, N) when ?WITHIN(N, 0, 255) -> #{type_of_service => N};
+check(allow_bypass, Allowed) when is_boolean(Allowed) -> #{allow_bypass => Allowed};
 check(device, Name) -> is_binary(text(Name)) andalso #{device => text(Name)};
 check(transport, Name) when is_atom(Name) -> check(transport, [Name]);
 check(transport, Names) when length(Names) > 0 -> check_transports(Names);
@@ -70,7 +71,7 @@ check_ip(Text) ->
 
 check_transports(Names) ->
     (Names =:= [auto] orelse lists:usort(Names) -- [shm, rdma, tcp] =:= []) andalso
-        #{transport => iolist_to_binary(lists:join(",", [atom_to_list(Name) || Name <- Names]))}.
+        #{transports => iolist_to_binary(lists:join(",", [atom_to_list(Name) || Name <- Names]))}.
 
 text(Name) when is_atom(Name) ->
     atom_to_binary(Name);
@@ -93,8 +94,15 @@ with_window(Options) ->
 
 clamp(N, Low, High) -> max(Low, min(N, High)).
 
--spec fixed(options()) -> options().
-fixed(Options) -> maps:without([ip, port, buffer_size, num_buffers | ?CHANGEABLE], Options).
+%% The options of a new socket, written as the library reads them.
+-spec fixed(options()) -> #{atom() => binary()}.
+fixed(Options) ->
+    maps:map(fun written/2, maps:without([ip, port, buffer_size, num_buffers | ?CHANGEABLE], Options)).
+
+written(spin, N) -> <<(integer_to_binary(N))/binary, "us">>;
+written(Name, N) when Name =:= keepalive; Name =:= connect_timeout -> <<(integer_to_binary(N))/binary, "ms">>;
+written(_, N) when is_integer(N) -> integer_to_binary(N);
+written(_, Value) -> text(Value).
 
 -spec changeable(options()) -> options().
 changeable(Options) -> maps:with(?CHANGEABLE, Options).
