@@ -26,7 +26,7 @@ std::size_t Side::begin_turn() {
   if (const std::uint64_t taken = short_cuts_taken(); std::exchange(short_cuts_seen_, taken) != taken)
     waiter_.finish();
   // A turn of an event loop costs as much as some looks at memory, and less than one at a socket.
-  return cheap_to_poll() ? 16 : 1;
+  return cheap_to_poll() ? 8 : 1;
 }
 
 Side::Rest Side::rest_further(Rest rest, Clock::time_point expiry) {

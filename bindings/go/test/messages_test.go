@@ -89,6 +89,44 @@ func TestAbandonedMessageFailsTheConnection(t *testing.T) {
 	expect(t, err, syscall.ECONNRESET)
 }
 
+func TestRepeatWithOneChangedByteFails(t *testing.T) {
+	a, b := pair(t)
+	body := make([]byte, large)
+	halfSend(t, a, body)
+	body[777] = 1
+	sent := background(func() error { return a.Send(nil, body) })
+	_, _, err := b.ReceiveMessage()
+	expect(t, err, syscall.ECONNRESET)
+	expect(t, <-sent, syscall.ECONNABORTED)
+
+	a, b = pair(t)
+	halfSend(t, a, noise(large))
+	b.SetReadDeadline(soon())
+	_, _, err = b.Receive(body)
+	expect(t, err, os.ErrDeadlineExceeded)
+	b.SetReadDeadline(never)
+	body[777]++
+	go a.Send(nil, noise(large))
+	_, _, err = b.Receive(body)
+	expect(t, err, syscall.ECONNABORTED)
+}
+
+func TestWithdrawnMessageIsPassedOver(t *testing.T) {
+	a, b := pair(t)
+	for _, size := range []int{5, 2 * large} {
+		halfSend(t, a, noise(large))
+		b.SetReadDeadline(soon())
+		_, _, err := b.ReceiveMessage()
+		expect(t, err, os.ErrDeadlineExceeded)
+		b.SetReadDeadline(never)
+		check(a.Withdraw())
+		body := noise(size)
+		sent := background(func() error { return a.Send([]byte("next"), body) })
+		expectMessage(t, b, "next", body)
+		check(<-sent)
+	}
+}
+
 // The library interrupts these to give others a turn, with no new edge on the descriptor.
 func TestLongCallsLoseNoWakeUp(t *testing.T) {
 	if emulated {

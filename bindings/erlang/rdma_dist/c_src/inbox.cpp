@@ -35,10 +35,18 @@ bool Inbox::wanted() const {
 Effort Inbox::fill(hawser::Deadline deadline) {
   Effort effort;
   while (wanted() && !effort.exhausted()) {
-    if (deadline.waits() && !connection_.ready(hawser::Direction::receive)) break;
+    // The processes that have been given packets run before we wait for more.
+    if (effort.moved_data() && !connection_.ready(hawser::Direction::receive)) {
+      effort.call_again();
+      break;
+    }
     const auto taken = partial_ ? continue_packet(deadline) : begin_packet(deadline);
+    if (taken.is(hawser::Errc::withdrawn)) {
+      partial_.reset();
+      continue;
+    }
     if (!taken) {
-      if (!must_wait(taken.error())) end(taken.error());
+      if (!effort.note_wait(taken.error())) end(taken.error());
       break;
     }
     effort.add(*taken);

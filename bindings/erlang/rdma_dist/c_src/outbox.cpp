@@ -21,11 +21,11 @@ void Outbox::send(ErlIOVec& packet, hawser::More hold) {
   // A larger one may be left half sent, and must then be resumed from memory that we hold.
   if (!empty() || failure_ || packet.size > connection_.max_in_place()) return queue(packet);
   const auto parts = gather(packet.iov, packet.size);
-  const auto outcome = parts.size() == 1 ? connection_.send(parts.front(), at_once, hold)
-                                         : connection_.send(parts, at_once, hold);
+  const auto outcome = parts.size() == 1 ? connection_.send(parts.front(), hawser::one_turn, hold)
+                                         : connection_.send(parts, hawser::one_turn, hold);
   if (outcome) {
     sent_.add(packet.size);
-  } else if (must_wait(outcome.error())) {
+  } else if (outcome.is(hawser::Errc::would_block)) {
     queue(packet);
   } else {
     fail(outcome.error());
@@ -43,22 +43,17 @@ void Outbox::queue(ErlIOVec& packet) {
   update_busy();
 }
 
-Effort Outbox::drain(hawser::Deadline deadline) {
+Effort Outbox::drain() {
   Effort effort;
   while (!empty() && !effort.exhausted()) {
-    const bool has_room = connection_.ready(hawser::Direction::send);
-    if (deadline.waits() && !has_room) break;
     if (!std::exchange(parts_are_the_front_, true)) {
       int count = 0;
       gather(driver_peekq(port_, &count), sizes_.front());
     }
-    // `no_wait` would go on for as long as the peer keeps pace, so it serves only to ask for a wake-up.
-    const auto outcome = connection_.send(parts_, has_room ? at_once : deadline,
-                                          queued() > 1 ? hawser::more : hawser::More::no);
+    const auto outcome = connection_.send_some({}, parts_, progress_, hawser::one_turn,
+                                               queued() > 1 ? hawser::more : hawser::More::no);
     if (!outcome) {
-      // There was room, so part of the packet has gone.
-      if (outcome.is(hawser::Errc::timed_out)) effort.add(Effort::limit);
-      if (!must_wait(outcome.error())) fail(outcome.error());
+      if (!effort.note_wait(outcome.error())) fail(outcome.error());
       break;
     }
     effort.add(sizes_.front());

@@ -34,7 +34,7 @@ class Outbox {
   /// Sends it if that can be done at once, and queues it otherwise.
   void send(ErlIOVec& packet, hawser::More hold);
   void queue(ErlIOVec& packet);
-  Effort drain(hawser::Deadline deadline);
+  Effort drain();
   /// Drops what waits, and all that comes later.
   void fail(const hawser::Error& error);
   /// Lets the port end.
@@ -58,6 +58,7 @@ class Outbox {
   std::size_t bytes_ = 0;
   std::vector<hawser::ConstBytes> parts_;
   bool parts_are_the_front_ = false;
+  hawser::Progress progress_;  // Of the first packet.
   Traffic sent_;
   Watermarks watermarks_;
   bool busy_ = false;

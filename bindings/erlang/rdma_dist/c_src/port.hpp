@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <hawser/connection.hpp>
+
 #include "terms.hpp"
 
 namespace rdma_drv {
@@ -39,10 +41,14 @@ struct Slot {
 
 inline constexpr const char* driver_name = "rdma_drv";
 
-/// Destroys `object` on the runtime's pool of threads, as that may wait for a peer or a device.
+/// Destroys `object` on the runtime's pool of threads, as that may wait for a device.
 template <class Object>
 void dispose(ErlDrvPort port, Object object) {
-  const auto destroy = [](void* erased) { delete static_cast<Object*>(erased); };
+  const auto destroy = [](void* erased) {
+    const std::unique_ptr<Object> last(static_cast<Object*>(erased));
+    // The pool may have one thread, which must not wait for a peer.
+    if constexpr (std::same_as<Object, hawser::Connection>) static_cast<void>(last->close_in_background());
+  };
   auto* doomed = new Object(std::move(object));
   if (driver_async(port, nullptr, destroy, doomed, nullptr) < 0) destroy(doomed);
 }

@@ -2,18 +2,9 @@
 
 #include <cstddef>
 
-#include <hawser/deadline.hpp>
 #include <hawser/result.hpp>
 
 namespace rdma_drv {
-
-/// A deadline that has passed. Unlike `no_wait` it does not ask the peer to wake us, which costs both ends
-/// system calls, and it ends a long copy after one step.
-inline constexpr hawser::Deadline at_once{hawser::Deadline::Clock::time_point()};
-
-inline bool must_wait(const hawser::Error& error) {
-  return error == hawser::Errc::would_block || error == hawser::Errc::timed_out;
-}
 
 /// The work that one direction has done in one callback. The limit keeps a callback to some tens of
 /// microseconds, after which the scheduler gets on with other things.
@@ -27,13 +18,23 @@ class Effort {
     spent_ += bytes + per_packet;
   }
 
+  void call_again() { call_again_ = true; }
+  /// False unless the error is `would_block`.
+  bool note_wait(const hawser::Error& error) {
+    call_again_ |= error.call_again();
+    return error == hawser::Errc::would_block;
+  }
+
   bool exhausted() const { return spent_ >= limit; }
+  /// Otherwise the direction is idle, or its descriptor will wake the port.
+  bool wants_another_turn() const { return call_again_ || exhausted(); }
   /// False if there were only ticks.
   bool moved_data() const { return bytes_ > 0; }
 
  private:
   std::size_t bytes_ = 0;
   std::size_t spent_ = 0;
+  bool call_again_ = false;
 };
 
 }  // namespace rdma_drv

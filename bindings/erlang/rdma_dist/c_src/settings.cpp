@@ -1,9 +1,5 @@
 #include "settings.hpp"
 
-#include <cstdlib>
-
-#include <hawser/waiter.hpp>
-
 namespace rdma_drv {
 
 bool Mode::update(Request& request) {
@@ -33,9 +29,6 @@ bool Mode::spend() {
 hawser::Result<Settings> Settings::read(Request& request) {
   Settings settings;
   hawser::Options& options = settings.options;
-  if (const char* text = std::getenv("HAWSER_SPIN"); text != nullptr && *text != '\0') {
-    if (const auto set = options.set("spin", text); !set) return set.error().within("HAWSER_SPIN");
-  }
   for (int pairs = request.map(); pairs > 0; --pairs) {
     const std::string name = request.atom();
     const std::string text = request.binary();
@@ -45,9 +38,6 @@ hawser::Result<Settings> Settings::read(Request& request) {
       return set.error();
     }
   }
-  // A scheduler polls between other work, so the library itself must not.
-  settings.spin = options.spin.value_or(hawser::Waiter::default_spin);
-  options.spin = std::chrono::nanoseconds::zero();
   return settings;
 }
 

@@ -26,7 +26,6 @@ struct Mode {
 /// The options that are fixed when a socket is made.
 struct Settings {
   hawser::Options options;
-  std::chrono::nanoseconds spin{};
   std::string port_name = driver_name;
 
   /// From a map of names to texts, as `hawser::Options::set` takes them.

@@ -21,7 +21,6 @@ Socket::Socket(ErlDrvPort port, hawser::Connection connection, const Settings& s
       outbox_(port, connection_),
       readable_(port),
       writable_(port),
-      waiter_(settings.spin),
       gathers_(connection_.path().transport == hawser::Transport::tcp) {
   if (inbox_.wanted()) turn_again();
 }
@@ -39,7 +38,7 @@ void Socket::call(std::string_view verb, Request& arguments, Reply& reply) {
   if (verb == "sockname") return reply.address(connection_.local_address());
   if (verb == "info") return describe(reply);
   if (verb == "getstat") {
-    if (ticks_quietly() && !turn_due_) sleep();  // Takes in what has come.
+    if (ticks_quietly() && !turn_due_) turn();  // Takes in what has come.
     reply.tuple(4).atom("ok").integer(inbox_.received().packets).integer(outbox_.sent().packets);
     reply.integer(outbox_.queued());
     return;
@@ -53,7 +52,7 @@ void Socket::call(std::string_view verb, Request& arguments, Reply& reply) {
   if (verb == "recv") {
     if (const char* reason = inbox_.ask()) return reply.refusal(reason);
     // What has arrived is there even for a time-out of zero.
-    inbox_.fill(at_once);
+    inbox_.fill(hawser::one_turn);
     polling_ = true;
   } else if (verb == "give_up") {
     inbox_.caller().give_up();
@@ -110,13 +109,10 @@ void Socket::output(ErlIOVec& packet) {
   } else {
     const bool first_in_line = outbox_.empty();
     outbox_.send(packet, packet.size == 0 && ticks_quietly() ? hawser::more : hawser::More::no);
-    if (first_in_line && !outbox_.empty()) outbox_.drain(at_once);
+    if (first_in_line && !outbox_.empty()) outbox_.drain();
   }
   // An answer may follow, though not to a tick.
-  if (packet.size > 0 && !polling_ && inbox_.wanted()) {
-    polling_ = waiter_.spin();
-    if (!polling_) waiter_.finish();
-  }
+  polling_ |= packet.size > 0 && inbox_.wanted();
   if (polling_ || gathers_ || !outbox_.empty()) turn_again();
 }
 
@@ -144,35 +140,25 @@ void Socket::timeout() {
 
 void Socket::turn() {
   sent_this_turn_ = false;
-  const Effort out = outbox_.drain(at_once);
-  const Effort in = inbox_.fill(at_once);
-  if (inbox_.ended()) return turn_again();
-  if (in.moved_data() || out.moved_data()) {
-    waiter_.finish();
-    polling_ = true;
-  }
-  const bool expecting = inbox_.wanted() || !outbox_.empty();
-  if (!in.exhausted() && !out.exhausted() && !(polling_ && expecting && waiter_.spin())) return sleep();
-  // The descriptors stay readable until we sleep, and would only keep the runtime's poll thread busy.
-  readable_.set(false);
-  writable_.set(false);
-  turn_again();
-  // Otherwise the next turn would come before the processes that this one has woken.
-  erl_drv_consume_timeslice(port_, 100);
+  const Effort out = outbox_.drain();
+  const Effort in = inbox_.fill(polling_ || out.moved_data() ? hawser::one_turn : hawser::no_wait);
+  polling_ = in.wants_another_turn() || out.wants_another_turn();
+  // While we poll, the descriptors may stay readable, and would only keep the runtime's poll thread busy.
+  watch(writable_, Direction::send, !polling_ && !outbox_.empty());
+  watch(readable_, Direction::receive, !polling_ && inbox_.wanted());
+  if (polling_ || inbox_.ended()) turn_again();
+  if (polling_) yield();
 }
 
 void Socket::turn_again() {
   if (!std::exchange(turn_due_, true)) driver_set_timer(port_, 0);
 }
 
-void Socket::sleep() {
-  waiter_.finish();
-  polling_ = false;
-  watch(writable_, Direction::send, !outbox_.empty());
-  watch(readable_, Direction::receive, inbox_.wanted());
-  const Effort out = outbox_.drain(hawser::no_wait);
-  const Effort in = inbox_.fill(hawser::no_wait);
-  if (in.exhausted() || out.exhausted() || inbox_.ended()) turn_again();
+void Socket::yield() {
+  // Otherwise the next turn would come before the processes that this one has woken.
+  erl_drv_consume_timeslice(port_, 100);
+  // A scheduler that runs only ports does not look at the clock, and its timers would stand still.
+  erl_drv_monotonic_time(ERL_DRV_NSEC);
 }
 
 // Descriptors are made on first need, as many sockets never wait in one of the directions.
@@ -200,7 +186,7 @@ void Socket::begin_closing() {
 }
 
 void Socket::wind_down() {
-  const Effort out = outbox_.drain(hawser::no_wait);
+  const Effort out = outbox_.drain();
   const Effort in = inbox_.fill(hawser::no_wait);
   const Clock::duration left = give_up_at_ - Clock::now();
   if (left.count() <= 0) {
@@ -218,9 +204,9 @@ void Socket::wind_down() {
   }
   watch(writable_, Direction::send, true);
   watch(readable_, Direction::receive, inbox_.wanted());
-  if (in.exhausted() || out.exhausted() || !writable_.is_open()) {
+  if (in.wants_another_turn() || out.wants_another_turn() || !writable_.is_open()) {
     driver_set_timer(port_, 0);
-    erl_drv_consume_timeslice(port_, 100);
+    yield();
   } else if (give_up_at_ != Clock::time_point::max()) {
     driver_set_timer(port_, std::chrono::ceil<std::chrono::milliseconds>(left).count());
   }
