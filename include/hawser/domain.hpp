@@ -6,7 +6,8 @@ namespace hawser {
 
 /// Connections whose peers trust each other. Those that are given one `Domain` in their options share the
 /// registrations of Buffers even on an RDMA device without memory windows, where a peer can then reach
-/// whatever is open to the others. Copies name the same domain.
+/// whatever is open to the others. In shared memory, two ends that each have a `Domain` map each other's
+/// allocated Buffers whatever their users and namespaces. Copies name the same domain.
 class Domain {
  public:
   Domain() : identity_(std::make_shared<char>()) {}

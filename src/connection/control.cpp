@@ -26,7 +26,7 @@ Control::Helper::~Helper() {
 }
 
 Control::Control(Session& session)
-    : Context(session.link(), std::hash<std::string>()(session.meeting().token)),
+    : Context(session.link(), os::Hash(0).add(session.meeting().token).digest()[0]),
       fences(*this, session.link().outlet(link::Lane::data)),
       receives(*this, grants, initiator, session.path().receive_window),
       session_(session),

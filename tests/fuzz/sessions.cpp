@@ -147,6 +147,9 @@ std::vector<Seed> record_seeds() {
           .piece(Lane::data, 20)
           .then(Call::receive, 50),
       Scene()
+          .then(Move::record, 0, Mark::opening, 2, 30, 0, 14, Call::receive_some, 5)
+          .then(Move::record, 0, Mark::withdrawal, 0, 0, Call::receive, 50, Call::receive_vector),
+      Scene()
           .then(Move::record, 0, Mark::fence, 1, nth(1), 0, Move::record, 0, Mark::end, 0, 0, Call::discard)
           .notice(settled, nth(1))
           .notice(goodbye)
@@ -176,6 +179,8 @@ std::vector<Seed> record_seeds() {
           .notice(want, nth(1), 0, 2000, 1, 1)
           .then(Move::drain)
           .notice(answer)
+          .notice(want_digest, nth(1), 0, 0, 1)
+          .notice(digest, nth(1))
           .notice(taken, nth(1))
           .then(Call::withdraw, 0, Call::send, 3000),
       Scene()
