@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <hawser/domain.hpp>
 #include <hawser/transport.hpp>
@@ -18,7 +19,7 @@ struct Options {
   /// Sets one of those below from text, written as for its variable: `set("window", "1 MiB")`.
   Result<void> set(std::string_view name, std::string_view text);
 
-  /// The transports that may be chosen. HAWSER_TRANSPORT; all.
+  /// The transports that may be chosen. HAWSER_TRANSPORTS or HAWSER_TRANSPORT; all.
   std::optional<Transports> transports;
   /// Bytes that this end holds unread, 4 KiB to 1 GiB. HAWSER_WINDOW; 256 KiB, which TCP raises to as much
   /// as 8 MiB for a fast or starved reader, and RDMA lowers to fit the limit on locked memory.
@@ -41,7 +42,8 @@ struct Options {
   std::optional<std::string> device;
   /// The same for the peer's end. HAWSER_REMOTE_DEVICE; any.
   std::optional<std::string> remote_device;
-  /// The IP type-of-service byte, which also selects the RoCE priority. HAWSER_TOS; the system's.
+  /// The IP type-of-service byte, which also selects the RoCE priority. HAWSER_TYPE_OF_SERVICE or HAWSER_TOS;
+  /// the system's.
   std::optional<std::uint8_t> type_of_service;
   /// Connections that a listener completes ahead of `accept`. HAWSER_BACKLOG; 128.
   std::optional<unsigned> backlog;
@@ -58,5 +60,15 @@ struct Options {
   /// Joins the connection to others whose peers trust each other. By default it stands alone.
   std::optional<Domain> domain;
 };
+
+/// What is wrong with one environment variable.
+struct VariableFault {
+  std::string name;      ///< Printable, like the message.
+  std::string message;   ///< A sentence that names the variable.
+  bool ignored = false;  ///< Its name is unknown. Otherwise its value fails every call that reads it.
+};
+
+/// Checks every variable whose name begins with HAWSER_. The log names the unknown ones once by itself.
+std::vector<VariableFault> check_environment();
 
 }  // namespace hawser

@@ -1,5 +1,8 @@
 #include "link/settings.hpp"
 
+#include <algorithm>
+#include <sstream>
+
 #include "support/suite.hpp"
 
 namespace hawser::test {
@@ -64,6 +67,65 @@ TEST(Settings, ABadVariableIsNamed) {
     const Variable variable(name, value);
     require_mention(must_fail(Settings::resolve({}), Errc::invalid_argument), name);
   }
+}
+
+TEST(Settings, AnOptionsOwnNameIsItsVariable) {
+  const std::string listing = must_fail(Options().set("none", ""), Errc::invalid_argument);
+  std::istringstream names(listing.substr(listing.find("there are ") + 10));
+  int count = 0;
+  for (std::string name; std::getline(names >> std::ws, name, ','); ++count) {
+    std::ranges::transform(name, name.begin(), [](char letter) { return std::toupper(letter); });
+    name.insert(0, "HAWSER_");
+    const Variable variable(name.c_str(), "?");
+    for (const VariableFault& fault : check_environment()) EXPECT_FALSE(fault.ignored) << name;
+  }
+  EXPECT_GE(count, 17);
+  const Variable variables[] = {{"HAWSER_TRANSPORTS", "tcp"}, {"HAWSER_TYPE_OF_SERVICE", "8"}};
+  const Settings made = must(Settings::resolve({}));
+  EXPECT_TRUE(made.transports == Transport::tcp && made.type_of_service == 8);
+}
+
+TEST(Settings, TwoSpellingsMustAgree) {
+  const Variable agreeing[] = {{"HAWSER_TYPE_OF_SERVICE", "0x10"}, {"HAWSER_TOS", "16"}};
+  EXPECT_EQ(must(Settings::resolve({})).type_of_service, 16);
+  const Variable disagreeing[] = {{"HAWSER_TRANSPORTS", "tcp"}, {"HAWSER_TRANSPORT", "shm"}};
+  require_mention(must_fail(Settings::resolve({}), Errc::invalid_argument),
+                  "HAWSER_TRANSPORTS=tcp and HAWSER_TRANSPORT=shm");
+  must(Settings::resolve({.transports = Transport::tcp}));
+}
+
+TEST(Settings, AnUnknownVariableIsNamedWithTheNearest) {
+  const std::pair<const char*, const char*> cases[] = {{"HAWSER_WINDWO", "HAWSER_WINDOW"},
+                                                       {"HAWSER_TIMEOUT", "HAWSER_CONNECT_TIMEOUT"},
+                                                       {"HAWSER_spin", "HAWSER_SPIN"},
+                                                       {"HAWSER_LOGGING", "HAWSER_LOG"}};
+  for (const auto& [name, nearest] : cases) {
+    const Variable variable(name, "1");
+    const auto faults = check_environment();
+    ASSERT_EQ(faults.size(), 1U);
+    EXPECT_TRUE(faults[0].ignored && faults[0].name == name);
+    EXPECT_TRUE(faults[0].message.ends_with(nearest)) << faults[0].message;
+  }
+}
+
+TEST(Settings, TheProjectsOtherVariablesAndBlankOnesAreNoFault) {
+  const Variable variables[] = {{"HAWSER_LOG", "0"},
+                                {"HAWSER_INSTALL", "no"},
+                                {"HAWSER_TEST_SEED", "1"},
+                                {"HAWSER_FUZZ_TARGET", "records"},
+                                {"HAWSER_NOTHING", " "}};
+  EXPECT_TRUE(check_environment().empty());
+}
+
+TEST(Settings, EveryBadVariableIsFoundAtOnce) {
+  const Variable variables[] = {
+      {"HAWSER_WINDOW", "4KB"}, {"HAWSER_SOURCE_ADDRESS", "node7"}, {"HAWSER_TOS", "256"}};
+  const auto faults = check_environment();
+  ASSERT_EQ(faults.size(), 3U);
+  EXPECT_EQ(faults[0].name + " " + faults[1].name + " " + faults[2].name,
+            "HAWSER_WINDOW HAWSER_SOURCE_ADDRESS HAWSER_TOS");
+  EXPECT_NE(faults[0].message.find("\"4KB\" is 4000 bytes"), std::string::npos);
+  EXPECT_FALSE(std::ranges::any_of(faults, &VariableFault::ignored));
 }
 
 TEST(Settings, ABadOptionIsNamed) {
