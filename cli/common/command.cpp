@@ -1,5 +1,6 @@
 #include "common/command.hpp"
 
+#include <hawser/options.hpp>
 #include <hawser/text.hpp>
 
 #include "common/failure.hpp"
@@ -8,6 +9,12 @@ namespace hawser::cli {
 
 void reject_option(std::string_view word) {
   fail(Errc::invalid_argument, "{} is not an option", printable(word));
+}
+
+void warn_of_unknown_variables() {
+  for (const VariableFault& fault : check_environment()) {
+    if (fault.ignored) note("warning: " + fault.message);
+  }
 }
 
 int report_misuse(std::string_view command, const Exception& failure) {

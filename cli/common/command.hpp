@@ -25,6 +25,7 @@ struct Command {
 };
 
 [[noreturn]] void reject_option(std::string_view word);
+void warn_of_unknown_variables();
 /// Says what is wrong with a command line, and returns the exit status.
 int report_misuse(std::string_view command, const Exception& failure);
 

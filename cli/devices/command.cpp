@@ -132,6 +132,7 @@ std::optional<Request> parse(Arguments words) {
 }
 
 int run(const Request& request) {
+  warn_of_unknown_variables();
   const bool json = request.json;
   const std::vector<Adapter> adapters = take_inventory();
   if (adapters.empty()) note("This host has no RDMA device; hawser doctor says what to try.");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include <hawser/options.hpp>
+
 #include "common/failure.hpp"
 #include "doctor/checks.hpp"
 #include "perf/job.hpp"
@@ -56,8 +58,18 @@ std::optional<Request> parse(Arguments words) {
   return request;
 }
 
+void examine_environment(Chart& chart) {
+  for (const auto& [name, message, ignored] : check_environment()) {
+    chart.add({ignored ? Verdict::warning : Verdict::failed, "environment", "",
+               ignored ? "unknown_variable" : "bad_variable", message, "correct or unset " + name});
+  }
+}
+
 int run(const Request& request) {
   Chart chart(request.json);
+  examine_environment(chart);
+  // Every connection would fail for that reason, and the other checks would blame something else.
+  if (chart.has_failure()) return 1;
   const bool rdma_works = examine_this_host(chart);
   if (request.server) examine_path(chart, *request.server, rdma_works);
   return chart.has_failure() ? 1 : 0;

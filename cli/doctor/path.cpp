@@ -52,6 +52,11 @@ bool examine_server(Chart& chart, const Endpoint& server) {
 bool examine_connection(Chart& chart, const Endpoint& server) {
   // Time enough for RDMA to be given up in favour of TCP.
   const auto outcome = try_test(server, "msg_lat", 8, 12s);
+  if (!outcome && outcome.error().message().starts_with("server: HAWSER_")) {
+    chart.add({Verdict::failed, "connection", server.to_string(), "bad_variable_there",
+               outcome.error().message(), "correct or unset that variable there, and restart hawser perf"});
+    return false;
+  }
   if (!outcome) {
     chart.add(
         {Verdict::failed, "connection", server.to_string(), "no_connection", outcome.error().message(),
