@@ -102,6 +102,9 @@ Outcome run_job(const Job& job, bool show_progress) {
   Control control(connect_to(job.server, job.wait_server, timeout), Side::client, timeout, job.display.debug);
   try {
     converse(control, outcome, show_progress);
+  } catch (const Exception& failure) {
+    control.report(failure);
+    throw TestFailure(failure.error());
   } catch (const std::exception& failure) {
     control.report(failure);
     throw;

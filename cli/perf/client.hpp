@@ -4,8 +4,14 @@
 
 namespace hawser::cli::perf {
 
+/// The server was reached and then the test failed, so another test may still run.
+class TestFailure : public Exception {
+ public:
+  using Exception::Exception;
+};
+
 /// Runs one test against a server, ours or qperf's. Throws `connection_refused` if nothing listens, and
-/// `not_supported` if either end cannot run this test.
+/// `TestFailure` for anything that goes wrong after connecting.
 Outcome run_job(const Job& job, bool show_progress = false);
 
 }  // namespace hawser::cli::perf

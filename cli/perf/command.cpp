@@ -73,9 +73,8 @@ class Runner {
         note(fmt::format("{}: no message arrived in the time of the test", job.test->name));
         complete_ = false;
       }
-    } catch (const Exception& failure) {
+    } catch (const TestFailure& failure) {
       const bool absent = job.optional && failure.error() == Errc::no_transport;
-      if (!cannot_run_here(failure.error())) throw;
       if (absent) absent_.insert(job.local.transport);
       const Error reason =
           absent ? Error(Errc::no_transport, "absent: " + reason_against(job.local.transport, failure.what()))
@@ -117,6 +116,7 @@ class Runner {
 
 int run(Arguments words, std::string_view program) {
   const Plan plan = parse_plan(words, program);
+  warn_of_unknown_variables();
   for (const std::string& remark : plan.remarks) note(remark);
   switch (plan.mode) {
     case Mode::help:

@@ -38,6 +38,15 @@ void wind_down(Session& session, Crew& crew) {
   settle(session, crew);
 }
 
+// Stopping a lane aborts its Hawser connection, which both ends would log as a failure.
+void end_lanes(Session& session, Crew& crew) {
+  if (!session.medium.path) return crew.stop();
+  crew.enter(Phase::over);
+  for (const Deadline end = Deadline::after(session.control.timeout()); !crew.check();) {
+    if (!session.control.watch(crew.descriptor(), end)) return crew.stop();
+  }
+}
+
 void collect(const Crew& crew, Measurement& measurement) {
   const Tally tally = crew.tally();
   measurement.local_totals = {tally[Counter::sent], tally[Counter::received], tally[Counter::unanswered],
@@ -78,7 +87,7 @@ Measurement measure(Session& session) {
     synchronize(session);
     Measurement measurement{.local = time_window(session, crew)};
     if (session.extended) wind_down(session, crew);
-    crew.stop();
+    end_lanes(session, crew);
     if (session.end_turn) session.end_turn();
     crew.check();
     collect(crew, measurement);

@@ -75,6 +75,7 @@ step blocked '$perf -to 2 rc_lat'
 tc qdisc del dev eth0 root
 
 ip link set eth0 mtu 1500
+step 'goes on' '$perf -m 8K ud_lat rc_lat tcp_lat'
 step 'small mtu' '$perf rc_bw ud_bw'
 step 'quit refused' '$hawser perf $ours quit'
 step 'quit allowed' '$hawser perf $ours -lp 19766 quit'
@@ -125,6 +126,9 @@ class SoftRoce(InGuests):
 
     def test_sizes_follow_the_smaller_mtu(self):
         self.assertEqual(self.gave("small mtu", "rc_bw ud_bw")[1]["msg_size"], 1024)
+
+    def test_the_tests_after_a_failed_one_run(self):
+        self.fails(self.steps["goes on"], r'(?s)at most one MTU.*"test":"rc_lat".*"test":"tcp_lat"')
 
     def test_corruption_is_found(self):
         for test in [*SPOILT.split(), "word"]:

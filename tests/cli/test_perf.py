@@ -49,6 +49,18 @@ class Results(Case):
         self.assertEqual(ladder, sorted(ladder))
         self.assertTrue(0 < ladder[0] <= result["latency_ns"] <= ladder[-1], result)
 
+    def test_the_mean_of_a_few_trips_lies_between_the_extremes(self):
+        for result in self.measure("--self --warmup 1ms -oo t:1ms:20ms:1ms -m 4M msg_lat tcp_lat get_lat"):
+            self.assertTrue(result["min_ns"] <= result["latency_ns"] <= result["max_ns"], result)
+
+    def test_a_successful_test_logs_no_failure(self):
+        for transport in LOCAL_TRANSPORTS:
+            line = f"--self --transport {transport} -t 10ms -oo m:8:2M:*512 {' '.join(OWN_TESTS)} atomic_mr"
+            result = perf(line, env={**os.environ, "HAWSER_LOG": "1"})
+            self.succeeds(result)
+            self.assertIn("hawser: ", result.stderr)
+            self.assertNotIn("failed", result.stderr)
+
     def test_a_pause_shows_in_the_maximum_and_not_in_the_median(self):
         server = self.start_server()
         client = self.start(
@@ -147,6 +159,13 @@ class Results(Case):
         self.assertRegex(tcp, r"^tcp .*s .*/sec .*B/sec$")
         self.assertRegex(rdma, r"^rdma .*(absent: \w|B/sec$)")
 
+    def test_a_sweep_has_a_row_for_each_size(self):
+        heading, *rows = self.succeeds(perf(f"--self -t 5ms --report {self.folder()}/page")).splitlines()
+        self.assertRegex(heading, "^ +shm .*tcp$")
+        self.assertRegex(rows[0], r"^latency, 4 bytes +[\d.]+ .s +[\d.]+ .s")
+        self.assertRegex(rows[21], r"^bandwidth, 4 MiB .*B/sec .*B/sec$")
+        self.assertLessEqual(max(map(len, rows[:22])), 80)
+
     def test_a_terminal_shows_progress(self):
         result, shown = on_terminal(HAWSER, "perf", "--self", "-t", "0.7", "msg_bw")
         self.assertNotIn("left", self.succeeds(result))
@@ -209,6 +228,17 @@ class Input(Case):
         )
         self.assertEqual([result["msg_size"] for result in results], [*sizes.values(), 7])
 
+    def test_a_value_can_be_attached(self):
+        line = (
+            "--self -t10ms -m64K msg_bw -m=3 -t.02 -lto7 -cp0 -e4 --transport=tcp -inone0 -oom:1:2:1 msg_bw"
+        )
+        first, *looped = self.measure(line)
+        self.assertEqual((first["msg_size"], first["time"]), (65536, 0.01))
+        self.assertEqual([result["msg_size"] for result in looped], [1, 2])
+        self.assertEqual([looped[0][key] for key in ("time", "loc_timeout", "id")], [0.02, 7, "none0"])
+        server = self.start_listening(HAWSER, "perf", "-lp0")
+        self.succeeds(perf(f"-H127.0.0.1 -lp{server.port} -ws1 conf"))
+
     def test_an_option_after_the_last_test_draws_a_warning(self):
         result = perf("--self -t 10ms msg_bw -m 64 --json")
         self.assertIn('"msg_size":65536', self.succeeds(result))
@@ -218,6 +248,10 @@ class Input(Case):
         for line, pattern in [
             ("--self msg_bw msg_wb", "msg_wb: bad test"),
             ("--self -x msg_bw", "-x: bad option"),
+            ("--self -x1 msg_bw", "-x1: bad option"),
+            ("--self -time 1 msg_bw", "-time: bad option"),
+            ("--self -id x msg_bw", "-id: bad option"),
+            ("--self -v2 msg_bw", "-v takes no value"),
             ("--self -m 1x msg_bw", "bad size"),
             ("--self -m -1 msg_bw", "non-negative"),
             ("--self -m 4G msg_bw", "limited to 1 GiB"),
@@ -255,6 +289,16 @@ class Input(Case):
             result = perf(f"--self --json -t 20ms {line} tcp_lat")
             self.assertEqual(result.returncode, 1)
             self.assertEqual([record["test"] for record in records(result.stdout)], ["tcp_lat"])
+
+    def test_no_other_failure_of_a_test_stops_the_next(self):
+        for line in "-rca 1000 tcp_bw -rca 0", "--verify --inject_error msg_lat":
+            result = perf(f"--self --json -t 20ms {line} conf")
+            self.fails(result, "affinity|verification failed")
+            self.assertEqual(records(result.stdout)[-1]["test"], "conf")
+
+    def test_a_server_that_cannot_be_reached_ends_the_command(self):
+        result = perf(f"127.0.0.1:{free_port()} -ws 0 tcp_lat tcp_bw")
+        self.assertEqual(result.stderr.count("failed to connect"), 1)
 
     def test_no_server_is_named_as_the_cause(self):
         self.fails(perf(f"127.0.0.1 -lp {free_port()} -ws 0 msg_lat"), "failed to connect.*start the server")

@@ -161,6 +161,11 @@ class WithQperf(Case):
             self.fails(self.ask("qperf", server, line), "^server: ")
             self.assertIn(cause, server.stderr.readline())
 
+    def test_qperfs_server_runs_the_test_after_one_that_failed(self):
+        result = self.ask(self.link, self.server("qperf"), "-t 1 -rca 1000 tcp_bw -rca 0 tcp_lat")
+        self.fails(result, "^server: ")
+        self.assertRegex(result.stdout, r"^tcp_bw:\ntcp_lat:\n +latency")
+
     def test_qperfs_server_is_asked_for_nothing_that_it_lacks(self):
         server = self.server("qperf")
         for line in "msg_lat", "--verify tcp_bw", "--parallel 2 tcp_bw", "--warmup 1 tcp_bw":

@@ -35,15 +35,16 @@ void Crew::run(Lane& lane, Worker& worker) noexcept {
   sigset_t wake{};
   sigaddset(&wake, wake_signal);
   pthread_sigmask(SIG_UNBLOCK, &wake, nullptr);
+  bool matters = false;
   try {
     lane.run();
   } catch (const std::exception& failure) {
     // Once we have finished measuring, the peer may take its end away at any moment.
-    const bool matters =
-        lane.meter.phase() < Phase::closing || dynamic_cast<const Corruption*>(&failure) != nullptr;
+    matters = lane.meter.phase() < Phase::closing || dynamic_cast<const Corruption*>(&failure) != nullptr;
     const std::lock_guard lock(mutex_);
     if (matters && !failure_) failure_ = std::current_exception();
   }
+  if (!matters && lane.meter.phase() >= Phase::closing) lane.drain();
   worker.done = true;
   eventfd_write(ended_.get(), 1);
 }

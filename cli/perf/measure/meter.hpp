@@ -87,6 +87,8 @@ class Lane {
 
   /// Moves messages, on a thread of its own, for as long as `meter` says or until its share is done.
   virtual void run() = 0;
+  /// Follows `run` on its thread at the end of a test, and lets the peer's `run` return too.
+  virtual void drain() {}
   /// Makes `run` return from a wait that a signal does not end. It is called from another thread.
   virtual void interrupt() noexcept {}
   /// Ends the connection in good order, once the results have been exchanged.

@@ -39,6 +39,7 @@ constexpr std::string_view examples = R"(Examples:
 constexpr std::string_view options =
     R"(An option applies to the tests on its right. Those marked * can be set for one side alone, as in
 --loc_id and --rem_id, or -li and -ri. The switches -ar1, -cm1 and -cp1 stand for the value 1.
+A value may be attached, as in -m64K and --msg_size=64K.
 
 Running:
   -H,  --host HOST            the server, if it is not the first word

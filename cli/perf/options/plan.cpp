@@ -72,12 +72,10 @@ class Parser {
   }
 
   void take_option(std::string_view word) {
-    option_ = word;
-    if (word.starts_with("--")) {
-      const std::size_t equals = word.find('=');
-      if (equals != std::string_view::npos) attached_value_ = word.substr(equals + 1);
-      option_ = canonical(word.substr(0, equals));
-    }
+    const bool is_long = word.starts_with("--");
+    const std::string_view name = word.substr(0, is_long ? word.find('=') : short_name_length(word));
+    option_ = is_long ? canonical(name) : name;
+    if (name != word) attached_value_ = word.substr(name.size() + (word[name.size()] == '=' ? 1 : 0));
     if (const auto modern = modern_name(option_)) {
       job().notices.push_back(fmt::format("warning: obsolete option: {}; use {} instead", option_, *modern));
       option_ = *modern;

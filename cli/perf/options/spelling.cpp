@@ -56,6 +56,18 @@ std::optional<Spelling> find_parameter(std::string_view option) {
   return std::nullopt;
 }
 
+std::size_t short_name_length(std::string_view word) {
+  // A long name with a dash missing, such as -id, is a mistake and not -i with a value.
+  if (find_parameter(word) || find_parameter(fmt::format("-{}", word))) return word.size();
+  const std::size_t letters = std::min(word.find_first_of("0123456789.="), word.size());
+  if (find_parameter(word.substr(0, letters))) return letters;
+  // The values of these may begin with a letter.
+  for (const std::string_view name : {"-i", "-li", "-ri", "-sr", "-lsr", "-rsr", "-H", "-oo"}) {
+    if (word.starts_with(name)) return name.size();
+  }
+  return letters;
+}
+
 std::optional<std::string> modern_name(std::string_view option) {
   for (const Prefix& prefix : prefixes) {
     for (const auto& [before, now] : long_per_side) {

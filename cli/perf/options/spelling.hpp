@@ -17,6 +17,9 @@ struct Spelling {
 /// Takes "--time", "-t", "--loc_id", "-rcp1" and so on.
 std::optional<Spelling> find_parameter(std::string_view option);
 
+/// The length of the option's name in "-m64K", "-t=5" or "-imlx5_0"; that of the word if it holds no value.
+std::size_t short_name_length(std::string_view word);
+
 /// Today's name for an option of an old qperf.
 std::optional<std::string> modern_name(std::string_view option);
 

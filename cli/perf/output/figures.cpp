@@ -86,10 +86,16 @@ Figures::Figures(const Outcome& outcome)
   if (const Measurement& measured = outcome.measurement; measured.counts_copies) {
     bytes_copied = measured.local_totals.copied + measured.remote_totals.copied;
   }
-  if (test.family.reliable) return;
-  find_loss(*this, outcome);
-  // Time spent waiting for an answer that never came is loss, not latency.
-  if (trips->count() != 0) latency = trips->mean() * seconds_per_sample;
+  if (!test.family.reliable) find_loss(*this, outcome);
+  // The timed stretch cuts trips at both its ends and includes the waits for lost ones, so it is not used
+  // where every trip has been timed.
+  if (test.flow == Flow::ping_pong && trips->count() != 0) latency = trips->mean() * seconds_per_sample;
+}
+
+double Figures::quantile(double share) const noexcept {
+  const double sampled = trips->quantile(share) * seconds_per_sample;
+  // A sample can miss the extremes, which lie on either side of the mean.
+  return share == 0 ? std::min(sampled, latency) : share == 1 ? std::max(sampled, latency) : sampled;
 }
 
 double cpu_time(const Results& side) noexcept {

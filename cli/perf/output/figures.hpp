@@ -19,7 +19,7 @@ struct Figures {
   explicit Figures(const Outcome& outcome);
 
   /// The latency that this share of the trips did not exceed.
-  double quantile(double share) const noexcept { return trips->quantile(share) * seconds_per_sample; }
+  double quantile(double share) const noexcept;
 
   /// Each with what its peer counted on its behalf.
   Results local;

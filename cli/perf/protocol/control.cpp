@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 // An error is this byte as urgent data, then its text in band, then the end of the stream.
 constexpr char error_mark = '?';
 constexpr std::size_t longest_error = 255;
-// A client goes on to its next test after an error that begins like this.
+// A client of version 0.1.0 goes on to its next test only after an error that begins like this.
 constexpr std::string_view unsupported = "not supported: ";
 // The note "alive=".
 constexpr std::string_view heartbeat{"\7\0\0\0alive=\0", 11};

@@ -17,7 +17,7 @@ class PeerFailure : public Exception {
   using Exception::Exception;
 };
 
-/// Whether an error concerns one test alone, so that the next may still run.
+/// Whether an error says that this host lacks what the test needs.
 inline bool cannot_run_here(const Error& error) noexcept {
   return error == Errc::not_supported || error == Errc::no_device || error == Errc::no_transport;
 }

@@ -56,7 +56,7 @@ void connect_to(const Descriptor& socket, const Address& address, Deadline deadl
     if (wait_for(socket.get(), POLLOUT, deadline))
       getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &failure, &size);
   }
-  // To the library that code means that no transport works, and the next test would be tried.
+  // To the library that code means that no transport works, and the transport would be called absent.
   if (failure == ENETUNREACH) failure = EHOSTUNREACH;
   if (failure != 0) throw_error(Error::from_errno("failed to connect to " + address.to_string(), failure));
   fcntl(socket.get(), F_SETFL, flags);

@@ -40,7 +40,9 @@ class ConnectionLane final : public Lane {
         connection_(open_connection(session)) {}
 
   void run() override { drive(*this, meter, session_); }
+  void drain() override { drain_connection(connection_, session_); }
   void interrupt() noexcept override { connection_.abort(); }
+  void finish() override { static_cast<void>(connection_.close(session_.control.timeout())); }
 
   bool send() {
     payloads_.prepare(message_);
@@ -87,6 +89,14 @@ Connection open_connection(Session& session) {
   const Path& path = connection.path();
   session.medium = {std::string(to_string(path.transport)), path.device, path};
   return connection;
+}
+
+void drain_connection(Connection& connection, const Session& session) {
+  if (session.test.flow != Flow::one_sided && connection.half_close()) {
+    while (connection.discard()) {
+    }
+  }
+  static_cast<void>(connection.flush());
 }
 
 std::unique_ptr<Lane> open_messages(Session& session) {

@@ -20,7 +20,9 @@ constexpr std::size_t deepest = 64;
 
 class MemoryLane : public Lane {
  public:
+  void drain() override { drain_connection(connection_, session_); }
   void interrupt() noexcept override { connection_.abort(); }
+  void finish() override { static_cast<void>(connection_.close(session_.control.timeout())); }
   std::optional<std::uint64_t> bytes_copied() const override {
     return connection_.statistics().bytes_relayed;
   }
