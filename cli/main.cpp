@@ -46,7 +46,7 @@ Examples:
   hawser perf --self                        what each transport does on this machine
   hawser perf                               on node7: the benchmark server
   hawser perf node7 msg_lat msg_bw          elsewhere: two tests against it
-  hawser cat -l 7000 </dev/null | tar x     on node7: receive a tree
+  hawser cat -l 7000 | tar x                on node7: receive a tree
   tar c dir | hawser cat node7:7000         elsewhere: send it
 
 hawser COMMAND --help describes a command.

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "cat/channel.hpp"
 #include "common/descriptor.hpp"
 #include "common/failure.hpp"
 #include "common/print.hpp"
@@ -60,16 +61,16 @@ void end_output() {
   dup2(nothing.get(), STDOUT_FILENO);
 }
 
-template <class T>
-T or_incomplete(Result<T> result) {
-  if (!result) throw_error(result.error().within("the transfer is incomplete"));
-  return std::move(result).value();
+/// Reading the terminal then would stop the process.
+bool in_background() {
+  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  return foreground > 0 && foreground != getpgrp();
 }
 
 class Relay : public std::enable_shared_from_this<Relay> {
  public:
   Relay(Connection connection, const RelayOptions& options)
-      : connection_(std::move(connection)), options_(options), progress_(options.progress) {}
+      : channel_(std::move(connection), options.connection), options_(options), progress_(options.progress) {}
 
   void run() {
     if (options_.announce) {
@@ -80,9 +81,9 @@ class Relay : public std::enable_shared_from_this<Relay> {
     start(&Relay::write_output, output_done_);
     try {
       supervise();
-      or_incomplete(connection_.close_together());
-    } catch (const Exception&) {
-      connection_.abort();
+      channel_.close();
+    } catch (const Exception& failure) {
+      channel_.abort(failure.what());
       throw;
     }
     if (options_.announce) note("hawser cat: " + totals());
@@ -100,29 +101,38 @@ class Relay : public std::enable_shared_from_this<Relay> {
       const std::lock_guard lock(self->mutex_);
       if (!self->failure_) self->failure_ = failure;
       done = true;
-      self->changed_.notify_one();
+      self->changed_.notify_all();
     }).detach();
   }
 
   void send_input() {
     if (options_.read_input) {
       widen_pipe(STDIN_FILENO);
-      const bool terminal = isatty(STDIN_FILENO) != 0;
       const auto block = std::make_unique_for_overwrite<Block>();
-      while (const std::size_t count = read_input(block->bytes())) {
-        if (terminal) stop_progress();
-        or_incomplete(connection_.write({block->data(), count}));
+      while (const std::size_t count = await_input() ? read_input(block->bytes()) : 0) {
+        if (input_is_terminal_) stop_progress();
+        channel_.write({block->data(), count});
       }
     }
-    or_incomplete(connection_.half_close());
+    channel_.end_writing();
+  }
+
+  /// Someone who sends the output to a pipe or a file is receiving, and does not expect to have to end the
+  /// terminal's input. So that ends with the output, and the answer is then false.
+  bool await_input() {
+    if (!input_is_terminal_ || output_is_terminal_) return true;
+    while (in_background() || !wait_for(STDIN_FILENO, POLLIN, no_wait)) {
+      std::unique_lock lock(mutex_);
+      if (changed_.wait_for(lock, 20ms, [this] { return output_done_; })) return false;
+    }
+    return true;
   }
 
   void write_output() {
     widen_pipe(STDOUT_FILENO);
-    const bool terminal = isatty(STDOUT_FILENO) != 0;
     const auto block = std::make_unique_for_overwrite<Block>();
-    while (const std::size_t count = or_incomplete(connection_.read(block->bytes()))) {
-      if (terminal) stop_progress();
+    while (const std::size_t count = channel_.read(block->bytes())) {
+      if (output_is_terminal_) stop_progress();
       write_all(STDOUT_FILENO, {block->data(), count}, cannot_write);
     }
     end_output();
@@ -130,7 +140,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
   /// Returns when both directions have ended, and throws the first failure.
   void supervise() {
-    bool hint_due = options_.announce && isatty(STDIN_FILENO) != 0;
+    bool hint_due = options_.announce && input_is_terminal_ && output_is_terminal_;
     std::unique_lock lock(mutex_);
     while (!changed_.wait_for(lock, 250ms, [this] { return failure_ || (input_done_ && output_done_); })) {
       if (const Statistics so_far = connection_.statistics();
@@ -140,9 +150,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
       if (!output_done_) continue;
       if (std::exchange(hint_due, false))
         note("hawser cat: the peer has sent everything; Ctrl-D ends the input");
-      // No call is waiting on the connection now, so only asking shows that the peer has vanished.
       lock.unlock();
-      if (auto answer = connection_.check(10ms); answer.is(Errc::connection_reset)) or_incomplete(answer);
+      channel_.check();
       lock.lock();
     }
     if (failure_) std::rethrow_exception(failure_);
@@ -165,8 +174,11 @@ class Relay : public std::enable_shared_from_this<Relay> {
                        to_text((sent + received) / seconds, Quantity::bandwidth));
   }
 
-  Connection connection_;
+  Channel channel_;
+  const Connection& connection_ = channel_.connection();
   RelayOptions options_;
+  const bool input_is_terminal_ = isatty(STDIN_FILENO) != 0;
+  const bool output_is_terminal_ = isatty(STDOUT_FILENO) != 0;
   Clock::time_point started_ = Clock::now();
 
   std::mutex mutex_;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <hawser/connection.hpp>
+#include <hawser/options.hpp>
 
 namespace hawser::cli::cat {
 
 struct RelayOptions {
+  Options connection;
   bool read_input = true;
   bool announce = false;  ///< The path at the start and the totals at the end.
   bool progress = false;

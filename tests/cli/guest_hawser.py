@@ -22,6 +22,7 @@ export HAWSER_CONNECT_TIMEOUT=60
 await_file ready
 step tree '{TREE} | tee >(sha256sum >/run/sent) | $hawser cat -v 192.168.77.1:7000'
 step full 'echo lost | $hawser cat --transport rdma [fd77::1]:7001'
+step logged 'HAWSER_LOG=1 $hawser perf 192.168.77.1 -to 30 -t 0.1 {" ".join(OWN_TESTS)}'
 step perf '$hawser perf 192.168.77.1 -to 30 --json -t 0.1 --verify -oo m:8:128K:*16K {" ".join(OWN_TESTS)}'
 step atomics '$hawser perf 192.168.77.1 -to 30 --json -t 0.1 --verify --batch 50 -m 4K get_bw atomic_mr'
 step sums 'cat /run/sent /run/shared/received'
@@ -37,8 +38,9 @@ class TwoGuests(Case):
         self.assertIn(f"over rdma, {device}0", self.succeeds(steps["tree"]))
         sent, received = steps["sums"].stdout.splitlines()
         self.assertEqual(sent, received)
-        self.fails(steps["full"], "incomplete")
+        self.fails(steps["full"], "incomplete.*No space")
         self.assertEqual(steps["servers"].stdout.split(), ["full.status:1", "perf.status:0", "tree.status:0"])
+        self.assertNotIn("failed", self.succeeds(steps["logged"]))
         results = records(self.succeeds(steps["perf"]))
         results += records(self.succeeds(steps["atomics"]))
         self.assertEqual(len(results), 2 * len(OWN_TESTS) + 2)

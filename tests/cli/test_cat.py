@@ -1,3 +1,5 @@
+import ctypes
+import errno
 import filecmp
 import hashlib
 import os
@@ -8,10 +10,14 @@ import socket
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 from support import HAWSER, LOCAL_TRANSPORTS, PATIENCE, ROOT, Case, free_port, on_terminal, run
 
 PIPE = subprocess.PIPE
+SIZE = ctypes.c_size_t
+WAIT = ctypes.c_int64(PATIENCE * 10**9)
+FULL_DISK = "incomplete: the peer failed: cannot write standard output: No space"
 
 
 class Cat(Case):
@@ -87,13 +93,73 @@ class Cat(Case):
             def check(transport):
                 full = self.enterContext(open("/dev/full", "wb"))
                 listener = self.listen(stdout=full)
-                self.ends(self.dial(listener, transport, stdin=self.file(size)), 1, "incomplete")
+                self.ends(self.dial(listener, transport, stdin=self.file(size)), 1, FULL_DISK)
                 self.ends(listener, 1, "cannot write standard output: No space")
                 listener = self.listen(stdin=self.file(size))
                 self.ends(self.dial(listener, transport, stdout=full), 1, "No space")
-                self.ends(listener, 1, "incomplete")
+                self.ends(listener, 1, FULL_DISK)
 
             self.each_transport(check)
+
+    def test_the_cause_arrives_while_both_directions_are_busy_or_the_input_is_idle(self):
+        def check(transport):
+            full, endless = self.enterContext(open("/dev/full", "wb")), self.enterContext(open("/dev/zero"))
+            listener = self.listen(stdin=endless, stdout=full)
+            self.ends(self.dial(listener, transport, stdin=endless, stdout=subprocess.DEVNULL), 1, FULL_DISK)
+            sender = self.dial(self.listen(stdout=full), transport, stdin=PIPE)
+            os.write(sender.stdin.fileno(), b"x")
+            self.ends(sender, 1, FULL_DISK)
+
+        self.each_transport(check)
+
+    def program(self, listener, max_message):
+        """A peer that uses the library. Returns a function that makes a call on its connection."""
+        library = ctypes.CDLL(str(Path(HAWSER).with_name("libhawser.so")))
+        options, connection = ctypes.c_void_p(), ctypes.c_void_p()
+        library.hawser_options_create(ctypes.byref(options))
+        library.hawser_options_set(options, b"max_message", b"%d" % max_message)
+        address = b"localhost:%d" % listener.port
+        self.assertEqual(library.hawser_connect(address, options, WAIT, ctypes.byref(connection)), 0)
+        self.addCleanup(library.hawser_connection_free, connection)
+        return lambda name, *arguments: getattr(library, f"hawser_{name}")(connection, *arguments)
+
+    def test_a_peers_cause_stays_text(self):
+        listener = self.listen()
+        call = self.program(listener, (1 << 30) + 0xCA7)
+        self.assertEqual(call("send_with_header", b"\x1b[2J\n", SIZE(5), None, SIZE(0), WAIT, 0), 0)
+        self.ends(listener, 1, r"the peer failed: \\x1b\[2J\\x0a\n")
+
+    def test_another_program_gets_the_data_alone_and_its_headers_mean_nothing(self):
+        listener = self.listen(stdin=self.file(5))
+        call = self.program(listener, 1 << 30)
+        room, size = ctypes.create_string_buffer(99), SIZE()
+        self.assertEqual((call("receive", room, SIZE(99), WAIT, ctypes.byref(size)), size.value), (0, 5))
+        self.assertEqual(call("receive", room, SIZE(99), WAIT, ctypes.byref(size)), errno.ENODATA)
+        for body in b"", b"data":
+            self.assertEqual(call("send_with_header", b"key", SIZE(3), body, SIZE(len(body)), WAIT, 0), 0)
+        self.assertEqual(call("close"), 0)
+        self.assertEqual(listener.stdout.read(), b"data")
+        self.ends(listener, 0)
+
+    def test_a_cat_with_a_max_message_of_its_own_is_served_too(self):
+        listener = self.listen(env={**os.environ, "HAWSER_MAX_MESSAGE": "3"})
+        self.succeeds(run(HAWSER, "cat", "localhost", listener.port, input="some data"))
+        self.assertEqual(listener.stdout.read(), b"some data")
+
+    def test_the_address_can_be_attached_and_letters_bundled(self):
+        for line in (
+            "--listen=0",
+            "-l0",
+            "-l=0",
+            "-dl0",
+            "-ldv 0",
+            "--listen=localhost:0",
+            "-l0 --transport=tcp",
+        ):
+            with self.subTest(line):
+                listener = self.start_listening(HAWSER, "cat", *line.split())
+                self.succeeds(run(HAWSER, "cat", "localhost", listener.port))
+                self.ends(listener, 0, "connected to" if "v" in line else "")
 
     def test_the_sender_waits_for_a_write_that_fails_late(self):
         def check(transport):
@@ -104,7 +170,7 @@ class Cat(Case):
             time.sleep(0.5)
             self.assertIsNone(sender.poll())
             listener.stdout.close()
-            self.ends(sender, 1, "incomplete")
+            self.ends(sender, 1, "incomplete.*Broken pipe")
             self.ends(listener, 1, "Broken pipe")
 
         self.each_transport(check)
@@ -197,6 +263,8 @@ class Cat(Case):
             (["-l", "70000"], "0 to 65535"),
             (["--transport", "pigeon", "localhost:1"], "not a transport"),
             (["--transport"], "needs a value"),
+            (["--quiet=1", "localhost:1"], "--quiet=1: that option takes no value"),
+            (["-lx", "0"], "-lx holds neither"),
             (["--frob", "localhost:1"], "--frob is not an option"),
             ([f"127.0.0.1:{free_port()}"], "refused|listens"),
         ]:
