@@ -1,6 +1,8 @@
 // What only a device that can be paused, unplugged and made to fail can show of the RDMA link.
 
+#include "link/rdma/devices.hpp"
 #include "simulated/fixture.hpp"
+#include "support/checks.hpp"
 
 namespace hawser::rdma_test {
 namespace {
@@ -116,6 +118,26 @@ TEST_F(SimulatedLink, FatalEventsEndOnlyThatDevicesLinksAndLoseNothing) {
     expect_reset(struck.client);
     expect_traffic(spared);
   }
+}
+
+TEST_F(SimulatedLink, AFailedQueryOfPortsLeavesLinksTheirEvents) {
+  Ends ends({.keepalive = 0s}, {.keepalive = 0s});
+  // An event of a port makes the next look a fresh one.
+  const auto await_first_device = [](std::string_view name) {
+    simulated::raise_event("sim0", IBV_EVENT_PORT_ACTIVE);
+    test::eventually([&] {
+      std::string first;
+      service::call([&] { first = link::rdma::local_ports().value().front().device; });
+      return first == name;
+    });
+  };
+  simulated::doom_call("ibv_query_port", 0);
+  await_first_device("sim1");
+  await_first_device("sim0");
+  expect_traffic(ends);
+  simulated::raise_event("sim0", IBV_EVENT_DEVICE_FATAL);
+  for (Connection* end : {&ends.client, &ends.server})
+    EXPECT_TRUE(mentions(test::must_fail(end->next(patience), Errc::connection_reset), "sim0 has failed"));
 }
 
 TEST_F(SimulatedLink, APortThatBlinksEndsNothing) {

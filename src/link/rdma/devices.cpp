@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <memory>
@@ -118,6 +119,12 @@ class Hub {
     devices_.erase(std::string(source.name()));
   }
 
+  bool has_links(const verbs::Device& source) {
+    const std::lock_guard lock(mutex);
+    return std::ranges::any_of(inboxes,
+                               [&](const auto& entry) { return entry.second->device_ == source.native(); });
+  }
+
   Result<std::vector<verbs::Port>> query_ports() {
     HAWSER_TRY(check_descriptors());
     HAWSER_LET(names, verbs::Device::names());
@@ -131,7 +138,8 @@ class Hub {
         all.insert(all.end(), found->begin(), found->end());
       } else {
         absence = found.error();
-        devices_.erase(name);
+        // Opening it anew may help, but its links need this entry to read their events.
+        if (opened && !has_links(*opened)) devices_.erase(name);
       }
     }
     if (all.empty()) return absence;
