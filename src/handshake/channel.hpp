@@ -10,8 +10,8 @@ namespace hawser::handshake {
 
 /// Cannot begin an HTTP, TLS or Erlang handshake.
 inline constexpr std::string_view magic = "\x89HAWSER\n";
-inline constexpr std::uint16_t oldest_version = 1;
-inline constexpr std::uint16_t newest_version = 1;
+inline constexpr std::uint16_t oldest_version = 2;
+inline constexpr std::uint16_t newest_version = 2;
 
 /// The messages of a handshake on a non-blocking socket. It never reads past the end of one, since a link
 /// may take the socket over.

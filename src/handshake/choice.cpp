@@ -79,6 +79,12 @@ void Choice::rule_out(Transport transport, std::string reason, bool tried) {
   if (tried) ++fallbacks_;
 }
 
+void Choice::keep_only(Transport transport, const std::string& reason) {
+  for (const Candidate& each : candidates_) {
+    if (each.provider->transport != transport) rule_out(each.provider->transport, reason, false);
+  }
+}
+
 std::vector<Path::PassedOver> Choice::passed_over(Transport chosen) const {
   std::vector<Path::PassedOver> others;
   for (const Candidate& each : candidates_) {

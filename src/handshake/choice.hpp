@@ -28,6 +28,7 @@ class Choice {
   const Candidate* named(std::optional<std::uint64_t> number) const;
   std::size_t left() const;
   void rule_out(Transport transport, std::string reason, bool tried);
+  void keep_only(Transport transport, const std::string& reason);
 
   std::vector<Path::PassedOver> passed_over(Transport chosen) const;
   unsigned fallbacks() const { return fallbacks_; }

@@ -94,8 +94,11 @@ Result<void> Handshake::send_hello() {
   }
   hello.add_number(Tag::max_message, meeting_.settings.max_message).add_number(Tag::features, 0);
   choice_.offer(meeting_, hello);
+  route_ = Route(channel_.socket(), meeting_);
+  route_.add_to(hello);
   channel_.send(hello);
   hello_sent_ = true;
+  if (!terms_.is_client) compare_routes();
   return {};
 }
 
@@ -110,7 +113,15 @@ Result<void> Handshake::take_hello(const os::Fields& hello) {
   peer_max_message_ = hello.number(Tag::max_message).value_or(0);
   if (meeting_.token.size() != link::token_size || !greeted()) return out_of_turn();
   choice_.consider(hello);
+  peer_route_ = Route(hello);
+  if (terms_.is_client) compare_routes();
   return {};
+}
+
+/// After both hellos, so that a transport which could not work anyway keeps its own reason.
+void Handshake::compare_routes() {
+  meeting_.direct = route_.is_direct(peer_route_);
+  if (const auto reason = route_.reason_to_stay(peer_route_)) choice_.keep_only(Transport::tcp, *reason);
 }
 
 Result<void> Handshake::handle(const os::Fields& message) {

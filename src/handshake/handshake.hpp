@@ -6,6 +6,7 @@
 #include "handshake/choice.hpp"
 #include "handshake/established.hpp"
 #include "handshake/messages.hpp"
+#include "handshake/route.hpp"
 #include "service/task.hpp"
 
 namespace hawser::handshake {
@@ -60,6 +61,7 @@ class Handshake final : link::SetupHost {
   Result<void> handle(const os::Fields& message);
   Result<void> take_hello(const os::Fields& hello);
   Result<void> send_hello();
+  void compare_routes();
   Result<void> move_on();
   void begin_trial(const Choice::Candidate& candidate, service::Clock::duration budget);
   void review_trial();
@@ -74,6 +76,8 @@ class Handshake final : link::SetupHost {
   Channel channel_;
   link::Meeting meeting_;
   Choice choice_;
+  Route route_;
+  Route peer_route_;
   std::uint64_t peer_max_message_ = 0;
   bool hello_sent_ = false;
   bool parked_ = false;

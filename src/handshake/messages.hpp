@@ -28,6 +28,13 @@ enum class Tag : std::uint8_t {
   milliseconds = 9,
   step = 10,
   tried = 11,  ///< In a give_up: 1 if the transport might have worked between these two ends.
+  // The rest are a hello's `Route`.
+  client_address = 12,
+  server_address = 13,
+  boot = 14,
+  network = 15,
+  tunnel = 16,
+  allow_bypass = 17,
 };
 
 }  // namespace hawser::handshake

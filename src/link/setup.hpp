@@ -23,7 +23,8 @@ struct Meeting {
   bool is_client = false;
   Address local;
   Address peer;
-  std::string token;  ///< Random, and the same at both ends. It ties a link to its hello.
+  std::string token;    ///< Random, and the same at both ends. It ties a link to its hello.
+  bool direct = false;  ///< The two sockets are the ends of one TCP connection. Known after the peer's hello.
 };
 
 /// A `Setup`'s line to the handshake, also during `Provider::start`. No call comes back into the setup.

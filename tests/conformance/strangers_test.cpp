@@ -24,7 +24,7 @@ void expect_unharmed(Listener& listener, Where where = Where::current()) {
 }
 
 TEST(Strangers, SilentAndSlowOnesHoldUpNobodyAndCostNoRing) {
-  Listener listener = open_listener({.backlog = 4});
+  Listener listener = open_listener({.backlog = 4, .allow_bypass = true});
   const std::string hello = Caller().hello;
   expect_unharmed(listener);
   settle();
@@ -64,7 +64,7 @@ TEST(Strangers, ForeignOnesAreDroppedAtOnce) {
 }
 
 TEST(Strangers, DamagedAndBrokenOffHellosDoNoHarm) {
-  Listener listener = open_listener();
+  Listener listener = open_listener({.allow_bypass = true});
   const std::string hello = Caller().hello;
   Random random(target().seed);
   for (std::size_t round = 0; round < scaled(300); ++round) {
@@ -130,8 +130,23 @@ TEST(Versions, AMismatchNamesBothAtEitherEnd) {
   EXPECT_EQ(read_message(client).substr(0, length_at), caller.hello.substr(0, length_at));
 }
 
+TEST(Versions, AVersion1PeerIsRefusedInWordsThatItCanRead) {
+  Caller caller;
+  const std::string old_hello = with_versions(caller.hello, 1, 1);
+  caller.socket.write(old_hello);
+  require_mention(must_fail(caller.connecting.finish(), Errc::version_mismatch),
+                  "version 1 and this end version 2");
+
+  const Listener listener = open_listener();
+  const Socket old_client = Socket::connected(listener.local_address());
+  old_client.write(old_hello);
+  const std::string refusal = read_message(old_client);
+  EXPECT_EQ(refusal, with_versions(refusal, 2, 2));
+  require_mention(refusal, "version 1 and this end version 2");
+}
+
 TEST(Versions, ALaterReleaseWithUnknownFieldsConnectsEvenByteByByte) {
-  Listener listener = open_listener();
+  Listener listener = open_listener({.allow_bypass = true});
   Caller caller;
   const Socket server = Socket::connected(listener.local_address());
   std::string hello = caller.hello + os::Fields().add_text(999, "from a later release").encoded();

@@ -26,7 +26,9 @@ const std::string& own_socket_name() {
   return name;
 }
 
-link::Settings small_settings() { return {.window = link::min_window, .queue_depth = 8, .linger = {}}; }
+link::Settings small_settings() {
+  return {.window = link::min_window, .queue_depth = 8, .linger = {}, .allow_bypass = true};
+}
 
 void write_message(const os::Descriptor& socket, std::string_view fields) {
   handshake::Channel channel(os::Descriptor::open("dup", [&] { return dup(socket.get()); }).value());
@@ -90,6 +92,9 @@ os::Fields hello_from(bool is_client, Transports transports) {
   os::Fields hello;
   hello.add_number(Tag::kind, static_cast<unsigned>(Kind::hello)).add_number(Tag::max_message, 1000);
   if (is_client) hello.add_text(Tag::token, std::string(link::token_size, 't'));
+  hello.add_text(Tag::client_address, "127.0.0.1:1")
+      .add_text(Tag::tunnel, "a")
+      .add_number(Tag::allow_bypass, 1);
   service::call([&] { handshake::Choice().offer(meeting, hello); });
   return hello;
 }
@@ -123,7 +128,7 @@ std::vector<Seed> seeds_for_either(bool from_client) {
   return {
       seed_of({hello_from(from_client, Transports::all()), give_up(Transport::shm), give_up(Transport::rdma),
                about(Kind::refusal, Transport::tcp).add_text(Tag::reason, "no")}),
-      Seed().numbers(Part::raw).text(std::string(handshake::magic).append("\2\0\3\0\0\0\0\0", 8))};
+      Seed().numbers(Part::raw).text(std::string(handshake::magic).append("\3\0\4\0\0\0\0\0", 8))};
 }
 
 std::vector<Seed> seeds_for_a_server() {

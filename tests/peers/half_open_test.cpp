@@ -72,7 +72,7 @@ class AnyHalfOpen : public testing::Test {
     return read_message(caller.socket);
   }
 
-  Listener listener = open_listener({.connect_timeout = 5s});
+  Listener listener = open_listener({.connect_timeout = 5s, .allow_bypass = true});
   Caller caller;
 };
 

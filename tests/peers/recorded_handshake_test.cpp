@@ -7,14 +7,13 @@ namespace {
 /// A real client and a real server, with the test between their sockets.
 class Handshake {
  public:
-  Handshake(const Options& of_client, const Options& of_server)
-      : connecting{must(start_adopt(join(sockets_[0]).release(), Role::client, of_client)),
-                   must(start_adopt(join(sockets_[1]).release(), Role::server, of_server))} {}
+  explicit Handshake(const Options& options)
+      : connecting{start(sockets_[0], Role::client, options), start(sockets_[1], Role::server, options)} {}
 
   /// The next message from that end has a preamble and these fields. Returns them.
   std::string pass(Role from, const std::string& fields, Where where = Where::current()) {
     const std::string message = read_message(sockets_[from == Role::client ? 0 : 1]);
-    expect_recorded(message, "89 'HAWSER' 0a 0100 0100 ????0000 " + fields, where);
+    expect_recorded(message, "89 'HAWSER' 0a 0200 0200 ????0000 " + fields, where);
     sockets_[from == Role::client ? 1 : 0].write(message);
     return message.substr(fields_at);
   }
@@ -26,6 +25,11 @@ class Handshake {
   }
 
  private:
+  static Connecting start(Socket& ours, Role role, Options options) {
+    options.allow_bypass = true;
+    return must(start_adopt(join(ours).release(), role, options));
+  }
+
   /// Both ports have five digits, so that a hello has one length.
   static Socket join(Socket& ours) {
     for (;;) {
@@ -54,14 +58,16 @@ const std::string shm_offer =
     "0500 5000  0600 0800 0000000000000000  0700 4000 "
     "0100 2400 ??*36  0200 0800 ??*8  0300 0800 0000040000000000 ";
 const std::string tcp_offer =
-    "0500 5700  0600 0800 0200000000000000  0700 4700 "
-    "0100 0800 0000040000000000  0200 0800 0000800000000000  0300 0800 00d6117e03000000 "
-    "0400 1f00 '127.0.0.1 ' ??*5 ' 127.0.0.1 ' ??*5 ";
+    "0500 3400  0600 0800 0200000000000000  0700 2400 "
+    "0100 0800 0000040000000000  0200 0800 0000800000000000  0300 0800 00d6117e03000000 ";
+const std::string route =
+    "0c00 0f00 '127.0.0.1:' ??*5  0d00 0f00 '127.0.0.1:' ??*5  0e00 2400 ??*36  0f00 0800 ??*8  1000 0000 "
+    "1100 0800 0100000000000000";
 
 TEST(TcpRecorded, Handshake) {
-  Handshake handshake(on_target(), on_target());
-  handshake.pass(Role::client, client_hello + limits + no_shm + no_rdma + tcp_offer);
-  handshake.pass(Role::server, server_hello + limits + no_shm + no_rdma + tcp_offer);
+  Handshake handshake(on_target());
+  handshake.pass(Role::client, client_hello + limits + no_shm + no_rdma + tcp_offer + route);
+  handshake.pass(Role::server, server_hello + limits + no_shm + no_rdma + tcp_offer + route);
   handshake.pass(Role::client, "0100 0800 0200000000000000  0600 0800 0200000000000000  0900 0800 ???? 00*6");
   handshake.pass(Role::client, "0100 0800 0400000000000000  0600 0800 0200000000000000");
   handshake.pass(Role::server, "0100 0800 0500000000000000  0600 0800 0200000000000000");
@@ -69,9 +75,9 @@ TEST(TcpRecorded, Handshake) {
 }
 
 TEST(ShmRecorded, Handshake) {
-  Handshake handshake(on_target(), on_target());
-  handshake.pass(Role::client, client_hello + limits + shm_offer + no_rdma + no_tcp);
-  handshake.pass(Role::server, server_hello + limits + shm_offer + no_rdma + no_tcp);
+  Handshake handshake(on_target());
+  handshake.pass(Role::client, client_hello + limits + shm_offer + no_rdma + no_tcp + route);
+  handshake.pass(Role::server, server_hello + limits + shm_offer + no_rdma + no_tcp + route);
   handshake.pass(Role::client, "0100 0800 0200000000000000  0600 0800 0000000000000000  0900 0800 ???? 00*6");
   handshake.pass(Role::client,
                  "0100 0800 0300000000000000  0600 0800 0000000000000000  0a00 1400  0400 1000 ??*16");
@@ -99,8 +105,8 @@ std::string rdma_offer(const std::string& lengths_and_port, const std::string& r
 void begin_rdma(Handshake& handshake) {
   const std::string offer =
       rdma_offer("0500 7e00  0600 0800 0100000000000000  0700 6e00  0100 4e00 ", "0400 0000 ");
-  handshake.pass(Role::client, client_hello + limits + no_shm + offer + no_tcp);
-  handshake.pass(Role::server, server_hello + limits + no_shm + offer + no_tcp);
+  handshake.pass(Role::client, client_hello + limits + no_shm + offer + no_tcp + route);
+  handshake.pass(Role::server, server_hello + limits + no_shm + offer + no_tcp + route);
   handshake.pass(Role::client, "0100 0800 0200000000000000  0600 0800 0100000000000000  0900 0800 ???? 00*6");
 }
 
@@ -110,7 +116,7 @@ const std::string rdma_first_step = rdma_step +
 const Options one_port{.transports = Transport::rdma, .window = smallest_window, .device = "sim0"};
 
 TEST(RdmaRecorded, Handshake) {
-  Handshake handshake(one_port, one_port);
+  Handshake handshake(one_port);
   begin_rdma(handshake);
   handshake.pass(Role::client, rdma_first_step);
   handshake.pass(
@@ -128,7 +134,7 @@ TEST(RdmaRecorded, Handshake) {
 // The real server is given a window that cannot be, by a test that plays its client. A real client is then
 // given the server's words.
 TEST(TcpRecorded, GivingUpAndRefusing) {
-  const std::string preamble = "89 'HAWSER' 0a 0100 0100 ";
+  const std::string preamble = "89 'HAWSER' 0a 0200 0200 ";
   const std::string give_up =
       preamble + "5800 0000  0100 0800 0600000000000000  0600 0800 0200000000000000 " +
       "0800 3000 'the peer' 27 's TCP window is not from 4 KiB to 1 GiB' " + "0b00 0800 0100000000000000";

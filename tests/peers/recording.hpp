@@ -6,8 +6,8 @@
 
 #include "support/suite.hpp"
 
-// The bytes of protocol version 1. A later release has to send and accept them too, so a line here changes
-// only with the version. Each passes from a real writer to a real reader, and is compared on the way.
+// The bytes that docs/protocol.md describes, so a line here changes only with that page. Each passes from a
+// real writer to a real reader, and is compared on the way.
 
 namespace hawser::test {
 

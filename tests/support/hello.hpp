@@ -32,10 +32,11 @@ inline std::string read_message(const Socket& socket) {
   return message;
 }
 
-/// A real client whose server is played by the test.
+/// A real client whose server is played by the test. It allows the bypass, as the test may be a proxy.
 struct Caller {
   Socket listening = Socket::listening(any_port());
-  Connecting connecting = must(start_connect(listening.address().to_string(), on_target()));
+  Connecting connecting =
+      must(start_connect(listening.address().to_string(), on_target({.allow_bypass = true})));
   Socket socket = listening.accept();
   std::string hello = read_message(socket);
 };

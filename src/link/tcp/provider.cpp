@@ -7,7 +7,7 @@
 namespace hawser::link::tcp {
 namespace {
 
-enum class Tag : std::uint16_t { window = 1, largest_window = 2, keepalive = 3, addresses = 4 };
+enum class Tag : std::uint16_t { window = 1, largest_window = 2, keepalive = 3 };
 
 constexpr std::size_t largest_default_window = 8 << 20;
 /// A link's buffers, and a default window of records.
@@ -16,14 +16,6 @@ constexpr std::size_t link_footprint = 1 << 20;
 WindowRange window_of(const Settings& settings) {
   return {settings.window.value_or(default_window), settings.window.value_or(largest_default_window)};
 }
-
-// Without the scope, which each host names in its own way.
-std::string unscoped(const Address& address) {
-  const std::string ip = address.ip();
-  return ip.substr(0, ip.find('%')) + ' ' + std::to_string(address.port());
-}
-
-std::string addresses(const Address& from, const Address& to) { return unscoped(from) + ' ' + unscoped(to); }
 
 class TcpSetup final : public Setup {
  public:
@@ -45,8 +37,7 @@ Result<os::Fields> describe(const Meeting& meeting) {
   return os::Fields()
       .add_number(Tag::window, window.initial)
       .add_number(Tag::largest_window, window.largest)
-      .add_number(Tag::keepalive, meeting.settings.keepalive.count())
-      .add_text(Tag::addresses, addresses(meeting.local, meeting.peer));
+      .add_number(Tag::keepalive, meeting.settings.keepalive.count());
 }
 
 Result<std::unique_ptr<Setup>> start(const Meeting& meeting, const os::Fields& peer, SetupHost& host) {
@@ -61,7 +52,7 @@ Result<std::unique_ptr<Setup>> start(const Meeting& meeting, const os::Fields& p
       .peer_window = peer_window,
       .keepalive = meeting.settings.keepalive,
       .peer_keepalive = std::chrono::nanoseconds(peer.number(Tag::keepalive).value_or(0)),
-      .direct = peer.text(Tag::addresses) == addresses(meeting.peer, meeting.local),
+      .direct = meeting.direct,
   };
   HAWSER_LET(room, os::Mapping::anonymous(link_footprint));
   host.ready();
