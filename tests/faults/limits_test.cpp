@@ -306,29 +306,71 @@ TEST(ProcessAddressSpace, ClientsThatUseItUpLeaveTheServerItsConnections) {
   peer.join();
 }
 
-TEST(ProcessAddressSpace, AWindowThatOutgrowsItFailsOnlyItsOwnConnection) {
+TEST(ProcessAddressSpace, WithNoneLeftEveryWindowStillFills) {
+  if (sanitized) GTEST_SKIP() << "the sanitizers end the process when they cannot map memory";
+  if (target().transport != Transport::tcp) GTEST_SKIP() << "only TCP takes memory as it goes";
+  constexpr std::size_t crowd = 20;
+  Peer peer([](Stage& stage) {
+    std::array<Connection, crowd> all;
+    for (Connection& each : all) each = stage.connect({.window = &each == all.data() ? 16 << 20 : 256 << 10});
+    const Shortage shortage(Resource::address_space, 0);
+    stage.say();
+    const std::size_t wide = stage.await_cue();
+    const std::size_t narrow = stage.await_cue();
+    for (Connection& each : all) expect_numbered(each, &each == all.data() ? wide : narrow, filler_size);
+  });
+  std::array<Connection, crowd> all;
+  for (Connection& each : all) each = peer.accept();
+  peer.hear();
+  std::vector<std::size_t> counts;
+  for (Connection& each : all) counts.push_back(fill_window(each));
+  peer.cue(counts.front());
+  peer.cue(counts.back());
+  peer.join();
+}
+
+TEST(ProcessAddressSpace, AWindowThatCannotGrowOnlySlowsItsSender) {
   if (sanitized) GTEST_SKIP() << "the sanitizers end the process when they cannot map memory";
   if (target().transport != Transport::tcp) GTEST_SKIP() << "only TCP takes memory as it goes";
   Peer peer([](Stage& stage) {
-    Connection wide = stage.connect({.window = 1 << 30});
-    Connection other = stage.connect();
-    const Shortage shortage(Resource::address_space, 4);
+    Connection connection = stage.connect();
+    const Shortage shortage(Resource::address_space, 0);
     stage.say();
-    stage.await_cue();
-    Result<void> taken;
-    while (taken) taken = wide.discard();
-    require_mention(must_fail(taken, Errc::out_of_memory), "ulimit -v");
-    echo(other);
+    while (const std::size_t count = stage.await_cue()) {
+      expect_numbered(connection, count, filler_size);
+      // The reader finds nothing while the sender is starved, which is when a window grows.
+      must_fail(connection.next(no_wait), Errc::would_block);
+      stage.say();
+    }
   });
-  Connection wide = peer.accept();
-  Connection other = peer.accept();
+  Connection connection = peer.accept();
   peer.hear();
-  Result<void> sent;
-  while (sent) sent = wide.send(payload(1, 1 << 20));
-  must_fail(sent, Errc::connection_reset);
-  peer.cue();
-  expect_echo(other);
-  must(other.close());
+  for (int turn = 0; turn < 6; ++turn) {
+    const std::size_t count = fill_window(connection);
+    EXPECT_LT(count * filler_size, 2 * connection.path().send_window);
+    peer.cue(count);
+    peer.hear();
+    must(connection.check());
+  }
+  peer.cue(0);
+  peer.join();
+}
+
+TEST(ProcessAddressSpace, AWindowThatDoesNotFitIsRefusedWhileConnecting) {
+  if (sanitized) GTEST_SKIP() << "the sanitizers end the process when they cannot map memory";
+  if (target().transport != Transport::tcp) GTEST_SKIP() << "the others commit their rings, or shrink them";
+  Peer peer([](Stage& /*stage*/) {
+    const Options widest{.window = 1 << 30};
+    const Stopwatch watch;
+    Pair pair(widest);
+    watch.require_under(1s);
+    const Listener listener = open_listener();
+    const Shortage shortage(Resource::address_space, 20);
+    require_mention(
+        must_fail(connect(listener.local_address().to_string(), on_target(widest)), Errc::no_transport),
+        "ulimit -v");
+    expect_working(pair.client, pair.server);
+  });
   peer.join();
 }
 

@@ -211,18 +211,22 @@ struct BareLink final : link::Host {
     socket = Socket(pair[0]);
     constexpr link::tcp::WindowRange window{smallest_window, 2 * smallest_window};
     must(service::start());
-    link = link::tcp::make_link(must(os::Descriptor::open("", [&] { return pair[1]; })), {window, window});
+    link = link::tcp::make_link(must(os::Descriptor::open("", [&] { return pair[1]; })), {window, window},
+                                must(link::tcp::LinkMemory::reserve(window)));
     link->start(*this);
   }
   void notify(link::Party /*party*/) override {}
   void fail(const Error& error) override { EXPECT_NE(error, Errc::protocol) << error.message(); }
 
-  void pass(const BareLink& to, const std::string& recording, Where where = Where::current()) const {
+  std::string expect(const std::string& recording, Where where = Where::current()) const {
     link->arm(link::Party::control);
     require(readable(socket.get(), patience), "a frame comes", where);
     const std::string bytes = socket.read();
     expect_recorded(bytes, recording, where);
-    to.socket.write(bytes);
+    return bytes;
+  }
+  void pass(const BareLink& to, const std::string& recording, Where where = Where::current()) const {
+    to.socket.write(expect(recording, where));
   }
 
   Socket socket;
@@ -232,12 +236,13 @@ struct BareLink final : link::Host {
 TEST(TcpRecorded, Frames) {
   const BareLink near;
   const BareLink far;
+  // Neither is direct, so each begins by asking for echoes.
+  near.expect("00000000 09 00 0000");
+  far.expect("00000000 09 00 0000");
   near.link->outlet(Lane::control).pour("bytes", Mark::piece, false);
   near.pass(far, "05000000 01 01 0300 'bytes'");
   require_same(far.link->inlet(Lane::control).peek({}).bytes(), "bytes");
 
-  near.link->probe();
-  near.pass(far, "00000000 06 00 0000");
   EXPECT_FALSE(near.link->delivered(Lane::control));
   near.pass(far, "00000000 04 00 0000");
   far.link->arm(link::Party::sender);
@@ -256,6 +261,15 @@ TEST(TcpRecorded, Frames) {
   far.link->inlet(Lane::data).release();
   far.pass(near, "08040000 02 00 0000");
   EXPECT_NE(outlet.reserve(1024), nullptr);
+
+  near.link->set_keepalive(15s);
+  near.pass(far, "983a0000 07 00 0000");
+  far.link->arm(link::Party::sender);
+  far.pass(near, "983a0000 08 00 0000");
+  near.link->probe();
+  near.pass(far, "00000000 09 00 0000");
+  far.link->arm(link::Party::sender);
+  far.pass(near, "00000000 06 00 0000");
 }
 
 TEST(RdmaRecorded, Notices) {

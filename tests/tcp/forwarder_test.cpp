@@ -1,44 +1,13 @@
+#include "tcp/forwarder.hpp"
+
 #include <gtest/gtest.h>
 
-#include <atomic>
 #include <future>
 
 #include <hawser/hawser.hpp>
 
-#include "tcp/sockets.hpp"
-
 namespace hawser::tcp_test {
 namespace {
-
-/// Relays one connection as a balancer does, and passes on the end of each direction.
-class Forwarder {
- public:
-  explicit Forwarder(const Address& target)
-      : thread_([this, target] {
-          const auto client = listener_.accept();
-          const auto server = connect_to(target);
-          const std::jthread back([&] { relay(server.get(), client.get()); });
-          relay(client.get(), server.get());
-        }) {}
-  ~Forwarder() { holding = false; }
-
-  std::string address() const { return listener_.address().to_string(); }
-
-  std::atomic<bool> holding = false;
-
- private:
-  void relay(int from, int to) const {
-    std::vector<char> buffer(10'000);
-    for (ssize_t count = 0; (count = recv(from, buffer.data(), buffer.size(), 0)) > 0;) {
-      while (holding) std::this_thread::sleep_for(1ms);
-      if (send(to, buffer.data(), count, MSG_NOSIGNAL) != count) break;
-    }
-    shutdown(to, SHUT_WR);
-  }
-
-  PlainListener listener_;
-  std::jthread thread_;
-};
 
 class ThroughAForwarder : public testing::Test {
  protected:
@@ -85,6 +54,29 @@ TEST_F(ThroughAForwarder, ThePeerReadsEverythingAfterClose) {
   client.close().value();
   EXPECT_TRUE(server.receive_vector(10s).value() == message);
   EXPECT_TRUE(server.receive_vector(10s).is(Errc::end_of_stream));
+}
+
+TEST_F(ThroughAForwarder, SignsOfLifeFollowThePeerAndNotTheForwarder) {
+  // Too little for credit, and never read.
+  for (int round = 0; round < 3; ++round) {
+    const std::uint64_t before = client.signs_of_life();
+    client.send("one way").value();
+    EXPECT_TRUE(eventually([&] { return client.signs_of_life() > before; }));
+  }
+  client.set_keepalive(1s).value();
+  for (int round = 0; round < 4; ++round) {
+    const std::uint64_t before = client.signs_of_life();
+    EXPECT_TRUE(eventually([&] { return client.signs_of_life() > before; }));
+  }
+
+  forwarder.holding = true;
+  std::this_thread::sleep_for(300ms);
+  const std::uint64_t frozen = client.signs_of_life();
+  client.send("acknowledged by the forwarder's kernel").value();
+  std::this_thread::sleep_for(500ms);
+  EXPECT_EQ(client.signs_of_life(), frozen);
+  forwarder.holding = false;
+  EXPECT_TRUE(eventually([&] { return client.signs_of_life() > frozen; }));
 }
 
 }  // namespace

@@ -26,7 +26,8 @@ class End final : public link::Host {
   End(os::Descriptor socket, WindowRange window, bool direct = true) {
     service::start().value();
     link =
-        link::tcp::make_link(std::move(socket), {.window = window, .peer_window = window, .direct = direct});
+        link::tcp::make_link(std::move(socket), {.window = window, .peer_window = window, .direct = direct},
+                             link::tcp::LinkMemory::reserve(window).value());
     link->start(*this);
   }
   ~End() { link.reset(); }
@@ -106,7 +107,7 @@ TEST_P(BadFrames, FailTheLinkOfAReceiverThatIsWaiting) {
 
 INSTANTIATE_TEST_SUITE_P(TcpLink, BadFrames,
                          testing::Values(BadFrame{"unknown kind", {0, Kind{0}}},
-                                         BadFrame{"unknown kind", {0, Kind{7}}},
+                                         BadFrame{"unknown kind", {0, Kind{10}}},
                                          BadFrame{"unknown lane", {0, Kind::credit, Lane{2}}},
                                          BadFrame{"without a mark", record(1, Mark::none)},
                                          BadFrame{"too long", record(1025, Mark::whole)},

@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 
 TEST(TcpWindow, GrowsToItsLimitForAFastReader) {
   constexpr link::tcp::WindowRange range{256 << 10, 8 << 20};
-  link::tcp::ReceiveWindow window(range);
+  link::tcp::RecordQueue queue(range);
+  link::tcp::ReceiveWindow window(range, queue);
   std::size_t credit = link::tcp::credit_for(range.initial);
   const auto take_all = [&] {
     EXPECT_TRUE(window.admit(credit));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <linux/filter.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -29,6 +30,14 @@ inline os::Descriptor connect_to(const Address& address) {
     throw_error(Error::from_errno("connect"));
   }
   return socket;
+}
+
+/// Cuts the direction that leads to this socket.
+inline void drop_arrivals(const os::Descriptor& socket) {
+  sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
+  const sock_fprog filter{1, &drop_all};
+  if (setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0)
+    throw_error(Error::from_errno("attach a filter"));
 }
 
 /// A plain listening socket on a free loopback port.

@@ -12,12 +12,15 @@
 namespace hawser::link::tcp {
 
 enum class Kind : std::uint8_t {
-  record = 1,   ///< `value` bytes follow.
-  credit = 2,   ///< The lane may send `value` more bytes.
-  starved = 3,  ///< The lane has more to send and no credit for it.
-  sync = 4,     ///< Asks for a receipt.
-  receipt = 5,  ///< `value` records, modulo 2^32, have arrived in all.
-  nothing = 6,  ///< Makes the peer's kernel answer.
+  record = 1,         ///< `value` bytes follow.
+  credit = 2,         ///< The lane may send `value` more bytes.
+  starved = 3,        ///< The lane has more to send and no credit for it.
+  sync = 4,           ///< Asks for a receipt.
+  receipt = 5,        ///< `value` records, modulo 2^32, have arrived in all.
+  nothing = 6,        ///< Makes the peer's kernel answer.
+  keepalive = 7,      ///< The sender's `keepalive` is now `value` milliseconds.
+  keepalive_set = 8,  ///< The sender's kernel now sends its keepalives to suit that `value`.
+  echo = 9,           ///< Asks for a frame now, and from now on whenever bytes of records have arrived.
 };
 
 struct Frame {

@@ -17,19 +17,14 @@ constexpr int most_reads = 64;
 
 }  // namespace
 
-Inbound::Inbound(const Socket& socket, Outbound& outbound, WindowRange window)
+Inbound::Inbound(const Socket& socket, Outbound& outbound, WindowRange window,
+                 std::chrono::nanoseconds keepalive, LinkMemory& memory)
     : socket_(socket),
       outbound_(outbound),
-      lanes_{LaneState(window), LaneState(window.of(Lane::control))},
-      staging_(std::make_unique_for_overwrite<Lines<staging_size>>()) {}
-
-void Inbound::guard_memory(auto work) {
-  try {
-    work();
-  } catch (const std::bad_alloc&) {
-    fail({Errc::out_of_memory, "no memory for what has arrived; narrow the window or raise ulimit -v"});
-  }
-}
+      lanes_{LaneState(window, std::move(memory.queues.data)),
+             LaneState(window.of(Lane::control), std::move(memory.queues.control))},
+      staging_(memory.buffers->staging),
+      confirmed_keepalive_(keepalive) {}
 
 Record Inbound::peek(Lane lane, Bytes destination) {
   const std::lock_guard lock(mutex_);
@@ -65,9 +60,9 @@ std::ptrdiff_t Inbound::take_whole(Lane lane, Bytes room) {
     return take_found(lane, find(lane, {}), room);
 
   outbound_.end_burst();
-  iovec staging{staging_->data(), look_ahead()};
+  iovec staging{staging_.data(), look_ahead()};
   const std::size_t count = receive({&staging, 1});
-  ConstBytes rest(staging_->data(), count);
+  ConstBytes rest(staging_.data(), count);
   const std::ptrdiff_t taken = hand_over(lane, rest, room);
   const bool more = count > 0 && may_hold_more(count, staging.iov_len);
   if (!rest.empty() || more) [[unlikely]]
@@ -103,7 +98,7 @@ std::ptrdiff_t Inbound::hand_over(Lane lane, ConstBytes& bytes, Bytes room) {
 
 [[gnu::noinline]] std::ptrdiff_t Inbound::take_after_read(Lane lane, std::ptrdiff_t taken, ConstBytes rest,
                                                           bool more, Bytes room) {
-  guard_memory([&] { parse(rest); });
+  parse(rest);
   if (taken < 0) return take_found(lane, read_on(lane, {}, more), room);
   lanes_[lane].more_in_hand = holds_more(lane);
   spread_news(lane);
@@ -188,15 +183,10 @@ bool Inbound::left_to_its_reader(std::optional<Lane> reader) {
          lanes_[frame_.lane].reader.worth_awaiting(Clock::now());
 }
 
-bool Inbound::read(std::optional<Lane> reader, Bytes destination) {
-  bool more = false;
-  if (!ended_) guard_memory([&] { more = read_once(reader, destination); });
-  return more;
-}
-
 // One system call: the rest of the current record goes straight to its place, and what follows to staging.
 // `reader` has no record in hand or in its queue. Returns whether the socket may hold more.
-bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
+bool Inbound::read(std::optional<Lane> reader, Bytes destination) {
+  if (ended_) return false;
   Bytes place;
   bool direct = false;
   if (payload_left_ > 0) {
@@ -206,7 +196,7 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
                    : lanes_[frame_.lane].queue.room(payload_left_, mark());
   }
   const std::size_t look = place.size() < payload_left_ ? 0 : look_ahead();
-  std::array parts{iovec{place.data(), place.size()}, iovec{staging_->data(), look}};
+  std::array parts{iovec{place.data(), place.size()}, iovec{staging_.data(), look}};
   const std::size_t count = receive(std::span(parts).last(place.empty() ? 1 : 2));
   if (count == 0) return false;
 
@@ -219,11 +209,11 @@ bool Inbound::read_once(std::optional<Lane> reader, Bytes destination) {
   } else if (placed > 0) {
     queued(placed);
   }
-  parse({staging_->data(), count - placed});
+  parse({staging_.data(), count - placed});
   return may_hold_more(count, place.size() + look);
 }
 
-std::size_t Inbound::look_ahead() const { return expect_large_ ? short_look : staging_size; }
+std::size_t Inbound::look_ahead() const { return expect_large_ ? short_look : staging_.size(); }
 
 // Once a write has failed, the end of the stream is there to be found.
 bool Inbound::may_hold_more(std::size_t count, std::size_t asked) const {
@@ -233,8 +223,10 @@ bool Inbound::may_hold_more(std::size_t count, std::size_t asked) const {
 // 0 if the socket is empty or lost.
 std::size_t Inbound::receive(std::span<iovec> parts) {
   const ssize_t answer = socket_.receive(parts);
-  if (answer > 0) [[likely]]
+  if (answer > 0) [[likely]] {
+    bytes_read_.add(static_cast<std::size_t>(answer));
     return static_cast<std::size_t>(answer);
+  }
   if (answer == 0 || errno != EAGAIN) [[unlikely]]
     note_loss(answer == 0 ? 0 : errno);
   return 0;
@@ -282,6 +274,15 @@ void Inbound::parse(ConstBytes bytes) {
       return;
     case Kind::nothing:
       return;
+    case Kind::keepalive:
+      peer_keepalive_ = frame_.value;
+      news_.keepalive = true;
+      return;
+    case Kind::keepalive_set:
+      return confirmed_keepalive_.store(std::chrono::milliseconds(frame_.value), std::memory_order_relaxed);
+    case Kind::echo:
+      echoes_ = news_.echo = true;
+      return;
   }
   reject("a frame of an unknown kind");
 }
@@ -325,6 +326,8 @@ void Inbound::queued(std::size_t count) {
 
 // Returns the credit that the record cost beyond its length, if these bytes complete it.
 std::size_t Inbound::advance(std::size_t count) {
+  if (echoes_) [[unlikely]]
+    outbound_.echo_soon();
   payload_left_ -= count;
   if (payload_left_ > 0) return 0;
   ++records_;
@@ -339,6 +342,11 @@ void Inbound::spread_news(std::optional<Lane> reader) {
 
 [[gnu::noinline]] void Inbound::tell(News news, std::optional<Lane> reader) {
   if (news.sync) outbound_.send_receipt(records_);
+  if (news.echo) outbound_.send_unless_busy(Kind::nothing);
+  if (news.keepalive) {
+    socket_.set_keepalive(std::chrono::milliseconds(peer_keepalive_));
+    outbound_.confirm_keepalive(peer_keepalive_);
+  }
   if (news.records.data && reader != Lane::data) host_->notify(Party::receiver);
   if (news.room.data) host_->notify(Party::sender);
   if (news.room.control || (news.records.control && reader != Lane::control)) host_->notify(Party::control);

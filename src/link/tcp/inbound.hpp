@@ -1,8 +1,9 @@
 #pragma once
 
-#include <memory>
+#include <atomic>
 #include <optional>
 
+#include "link/tcp/link_memory.hpp"
 #include "link/tcp/outbound.hpp"
 #include "link/tcp/reader_watch.hpp"
 #include "link/tcp/receive_window.hpp"
@@ -15,7 +16,9 @@ namespace hawser::link::tcp {
 /// record a place, so the stream never stalls behind one that nobody wants yet. Any thread may call.
 class Inbound {
  public:
-  Inbound(const Socket& socket, Outbound& outbound, WindowRange window);
+  /// Takes the queues out of `memory`, and borrows a buffer.
+  Inbound(const Socket& socket, Outbound& outbound, WindowRange window, std::chrono::nanoseconds keepalive,
+          LinkMemory& memory);
   void start(Host& host) { host_ = &host; }
 
   /// As in `Inlet`.
@@ -33,16 +36,22 @@ class Inbound {
   /// Empties the socket for the last time, and tells the peer how much has arrived.
   void stop();
 
+  std::uint64_t bytes_read() const { return bytes_read_.get(); }
+  /// Our `keepalive` as the peer last confirmed it.
+  std::chrono::nanoseconds confirmed_keepalive() const {
+    return confirmed_keepalive_.load(std::memory_order_relaxed);
+  }
+
  private:
   using Clock = ReaderWatch::Clock;
-  static constexpr std::size_t staging_size = 64 << 10;
 
   struct LaneState {
-    explicit LaneState(WindowRange range) : window(range), max_record(range.max_record()) {}
+    LaneState(WindowRange range, RecordQueue reserved)
+        : queue(std::move(reserved)), window(range, queue), max_record(range.max_record()) {}
 
+    RecordQueue queue;
     ReceiveWindow window;
     std::size_t max_record;
-    RecordQueue queue;
     RecordQueue::Entry lent;
     bool lent_from_queue = false;
     bool more_in_hand = false;  // As of its last read or release. Only its reader touches this.
@@ -55,6 +64,8 @@ class Inbound {
     PerLane<bool> records{};
     PerLane<bool> room{};
     bool sync = false;
+    bool echo = false;
+    bool keepalive = false;
 
     bool operator==(const News&) const = default;
   };
@@ -71,9 +82,7 @@ class Inbound {
   static bool lend(LaneState& lane);
   bool left_to_its_reader(std::optional<Lane> reader);
 
-  void guard_memory(auto work);
   bool read(std::optional<Lane> reader, Bytes destination);
-  bool read_once(std::optional<Lane> reader, Bytes destination);
   std::size_t look_ahead() const;
   bool may_hold_more(std::size_t count, std::size_t asked) const;
   std::size_t receive(std::span<iovec> parts);
@@ -101,14 +110,18 @@ class Inbound {
 
   FairMutex mutex_;
   PerLane<LaneState> lanes_;
-  std::unique_ptr<Lines<staging_size>> staging_;
+  LinkMemory::Staging& staging_;
   Frame frame_;
   std::size_t header_bytes_ = 0;  // Of `frame_`, while it is incomplete.
   std::size_t payload_left_ = 0;
   std::uint32_t records_ = os::first_count;
   bool expect_large_ = false;
   bool ended_ = false;
+  bool echoes_ = false;               // The peer has asked for that.
+  std::uint32_t peer_keepalive_ = 0;  // The value of its last `keepalive` frame.
   News news_;
+  os::Counter bytes_read_;
+  std::atomic<std::chrono::nanoseconds> confirmed_keepalive_;
 };
 
 }  // namespace hawser::link::tcp

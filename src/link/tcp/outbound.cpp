@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "link/settings.hpp"
 #include "os/copy.hpp"
 
 namespace hawser::link::tcp {
@@ -15,13 +14,9 @@ constexpr std::size_t longest_frame = 256 << 10;
 constexpr std::size_t frames_per_write = 4;
 constexpr std::size_t framing = frames_per_write * sizeof(Frame) + ring::kept_free;
 constexpr std::size_t most_merged = 120 << 10;
-
-/// Takes a whole default window, however small the socket's own buffer is.
-constexpr std::size_t data_limit = credit_for(default_window);
-constexpr std::size_t control_limit = data_limit + (32 << 10);
-/// Each lane may have reserved a record just before the other filled the buffer.
-constexpr std::size_t buffer_size = control_limit + 2 * ring::footprint(32 << 10) + 1024;
-static_assert(longest_frame + line_size <= data_limit);
+static_assert(longest_frame + line_size <= LinkMemory::data_limit);
+/// Long enough for the program's own answer to make an echo needless.
+constexpr std::chrono::milliseconds echo_delay(100);
 
 Frame record_frame(Lane lane, std::size_t size, Mark mark) {
   return {static_cast<std::uint32_t>(size), Kind::record, lane, static_cast<std::uint16_t>(mark)};
@@ -50,18 +45,14 @@ class Head {
 
 }  // namespace
 
-struct Outbound::Storage : Lines<buffer_size> {};
-
-Outbound::Outbound(const Socket& socket, WindowRange peer_window)
+Outbound::Outbound(const Socket& socket, WindowRange peer_window, LinkMemory::Unsent& buffer)
     : socket_(socket),
       most_credit_(credit_for(peer_window.largest)),
       credit_{credit_for(peer_window.initial), credit_for(peer_window.of(Lane::control).initial)},
-      buffer_(std::make_unique_for_overwrite<Storage>()) {}
-
-Outbound::~Outbound() = default;
+      buffer_(buffer) {}
 
 std::size_t Outbound::room(Lane lane) const {
-  const std::size_t limit = lane == Lane::data ? data_limit : control_limit;
+  const std::size_t limit = lane == Lane::data ? LinkMemory::data_limit : LinkMemory::control_limit;
   return limit - std::min(limit, held());
 }
 
@@ -119,11 +110,34 @@ void Outbound::end_burst() {
   write_held();
 }
 
-void Outbound::send_nothing() {
+void Outbound::send_keepalive(std::uint32_t milliseconds) {
+  const std::lock_guard lock(mutex_);
+  owed_.keepalive = milliseconds;
+  write_held();
+}
+
+[[gnu::noinline]] void Outbound::confirm_keepalive(std::uint32_t milliseconds) {
+  const std::lock_guard lock(mutex_);
+  owed_.keepalive_set = milliseconds;
+  write_held();
+}
+
+[[gnu::noinline]] void Outbound::send_unless_busy(Kind kind) {
   const std::lock_guard lock(mutex_);
   if (blocked_ || broken()) return;
-  append(Frame{});
+  append(Frame{0, kind});
   write_held();
+}
+
+[[gnu::noinline]] void Outbound::echo_soon() {
+  if (echo_owed_.load(std::memory_order_relaxed)) return;
+  echo_owed_ = true;
+  if (!echo_timer_set_.exchange(true)) echo_task_.run_after(echo_delay);
+}
+
+void Outbound::echo() {
+  echo_timer_set_ = false;
+  if (echo_owed_.exchange(false)) send_unless_busy(Kind::nothing);
 }
 
 bool Outbound::take_credit(Lane lane, std::size_t credit) {
@@ -176,18 +190,18 @@ bool Outbound::confirm(Lane lane, bool direct) {
 
 void Outbound::append(ConstBytes bytes) {
   if (bytes.empty()) return;
-  os::copy_bytes(buffer_->data() + held(), bytes.data(), bytes.size());
+  os::copy_bytes(buffer_.data() + held(), bytes.data(), bytes.size());
   held_.store(held() + bytes.size(), std::memory_order_relaxed);
 }
 
 bool Outbound::owes() const {
   return (unsent_grant(Lane::data) | unsent_grant(Lane::control)) != 0 || owed_.starved.data ||
-         owed_.starved.control || owed_.sync || owed_.receipt;
+         owed_.starved.control || owed_.sync || owed_.receipt || owed_.keepalive || owed_.keepalive_set;
 }
 
 // What does not fit stays owed: the buffer is then far from empty, so another write will follow.
 [[gnu::noinline]] void Outbound::append_owed() {
-  if (held() > control_limit) return;
+  if (held() > LinkMemory::control_limit) return;
   for (const Lane lane : lanes) {
     if (unsent_grant(lane) > 0) {
       const std::size_t credit = grants_[lane].exchange(0, std::memory_order_relaxed);
@@ -197,6 +211,8 @@ bool Outbound::owes() const {
   }
   if (owed_.sync) append(Frame{0, Kind::sync});
   if (owed_.receipt) append(Frame{*owed_.receipt, Kind::receipt});
+  if (owed_.keepalive) append(Frame{*owed_.keepalive, Kind::keepalive});
+  if (owed_.keepalive_set) append(Frame{*owed_.keepalive_set, Kind::keepalive_set});
   owed_ = {};
 }
 
@@ -230,7 +246,7 @@ bool Outbound::joins_burst(Lane lane, Mark mark) {
   if (broken()) return 0;
   append_owed();
   std::array<Head, frames_per_write> heads;
-  std::array<iovec, 1 + 2 * frames_per_write> parts{part({buffer_->data(), held()})};
+  std::array<iovec, 1 + 2 * frames_per_write> parts{part({buffer_.data(), held()})};
   std::size_t count = 0;
   std::size_t offset = held();
   for (ConstBytes rest = bytes; !rest.empty() && count < heads.size(); ++count) {
@@ -272,11 +288,12 @@ std::size_t Outbound::write(std::span<iovec> parts) {
   }
   if (answer <= 0) return 0;
   burst_.note_written();
+  echo_owed_.store(false, std::memory_order_relaxed);
   const auto sent = static_cast<std::size_t>(answer);
   written_ += sent;
   const std::size_t of_held = std::min(sent, held());
   held_.store(held() - of_held, std::memory_order_relaxed);
-  if (held() > 0) std::memmove(buffer_->data(), buffer_->data() + of_held, held());
+  if (held() > 0) std::memmove(buffer_.data(), buffer_.data() + of_held, held());
   if (blocked_) [[unlikely]] {
     host_->notify(Party::sender);
     host_->notify(Party::control);
@@ -290,7 +307,7 @@ void Outbound::write_held() {
     if (owes()) [[unlikely]]
       append_owed();
     if (held() == 0) break;
-    iovec whole = part({buffer_->data(), held()});
+    iovec whole = part({buffer_.data(), held()});
     write({&whole, 1});
     if (held() > 0) break;
   }

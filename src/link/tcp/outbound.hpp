@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
 #include <optional>
 
 #include "link/tcp/burst.hpp"
 #include "link/tcp/fair_mutex.hpp"
 #include "link/tcp/frame.hpp"
+#include "link/tcp/link_memory.hpp"
 #include "link/tcp/socket.hpp"
 #include "os/counter.hpp"
 #include "service/task.hpp"
@@ -19,8 +19,7 @@ namespace hawser::link::tcp {
 /// A failed write only makes it `broken`: the reading side reports the failure, after what had arrived.
 class Outbound {
  public:
-  Outbound(const Socket& socket, WindowRange peer_window);
-  ~Outbound();
+  Outbound(const Socket& socket, WindowRange peer_window, LinkMemory::Unsent& buffer);
   void start(Host& host) { host_ = &host; }
 
   /// Whether credit and buffer allow a record of `size` bytes.
@@ -45,7 +44,12 @@ class Outbound {
   void grant(Lane lane, std::size_t credit) { grants_[lane].fetch_add(credit, std::memory_order_relaxed); }
   std::size_t unsent_grant(Lane lane) const { return grants_[lane].load(std::memory_order_relaxed); }
   void send_receipt(std::uint32_t records);
-  void send_nothing();
+  void send_keepalive(std::uint32_t milliseconds);
+  void confirm_keepalive(std::uint32_t milliseconds);
+  /// Sends a frame without a value, unless bytes already wait for the socket.
+  void send_unless_busy(Kind kind);
+  /// Sees to it that the peer gets some frame soon.
+  void echo_soon();
 
   /// What the peer says. False if no honest peer would.
   [[nodiscard]] bool take_credit(Lane lane, std::size_t credit);
@@ -61,13 +65,13 @@ class Outbound {
   std::uint64_t bytes_sent_without_copy() const { return uncopied_.get(); }
 
  private:
-  struct Storage;
-
   /// Frames other than records. Each stands for all earlier ones of its kind, so they cannot pile up.
   struct Owed {
     PerLane<bool> starved{};
     bool sync = false;
     std::optional<std::uint32_t> receipt;
+    std::optional<std::uint32_t> keepalive;
+    std::optional<std::uint32_t> keepalive_set;
   };
 
   /// A lane's last record.
@@ -99,6 +103,7 @@ class Outbound {
   bool confirm(Lane lane, bool direct);
 
   void on_service_thread();
+  void echo();
 
   const Socket& socket_;
   Host* host_ = nullptr;
@@ -113,7 +118,10 @@ class Outbound {
   std::atomic<bool> merging_{false};
   std::atomic<bool> broken_{false};
 
-  std::unique_ptr<Storage> buffer_;
+  std::atomic<bool> echo_owed_{false};  // Any write settles it.
+  std::atomic<bool> echo_timer_set_{false};
+
+  LinkMemory::Unsent& buffer_;
   Owed owed_;
   Burst burst_;
   PerLane<bool> told_starved_{};
@@ -126,7 +134,9 @@ class Outbound {
   std::uint64_t records_receipted_ = os::first_count;
   PerLane<Newest> newest_;
 
-  service::Task task_{[this] { on_service_thread(); }};  // Last, so that it stops first.
+  // Last, so that they stop first.
+  service::Task task_{[this] { on_service_thread(); }};
+  service::Task echo_task_{[this] { echo(); }};
 };
 
 }  // namespace hawser::link::tcp

@@ -1,7 +1,6 @@
 #include "link/tcp/provider.hpp"
 
 #include "link/tcp/tcp_link.hpp"
-#include "os/mapping.hpp"
 #include "os/try.hpp"
 
 namespace hawser::link::tcp {
@@ -10,8 +9,6 @@ namespace {
 enum class Tag : std::uint16_t { window = 1, largest_window = 2, keepalive = 3 };
 
 constexpr std::size_t largest_default_window = 8 << 20;
-/// A link's buffers, and a default window of records.
-constexpr std::size_t link_footprint = 1 << 20;
 
 WindowRange window_of(const Settings& settings) {
   return {settings.window.value_or(default_window), settings.window.value_or(largest_default_window)};
@@ -19,17 +16,16 @@ WindowRange window_of(const Settings& settings) {
 
 class TcpSetup final : public Setup {
  public:
-  TcpSetup(const Terms& terms, os::Mapping room) : terms_(terms), room_(std::move(room)) {}
+  TcpSetup(const Terms& terms, LinkMemory memory) : terms_(terms), memory_(std::move(memory)) {}
 
   void receive(const os::Fields& /*step*/) override {}
   std::unique_ptr<Link> take(os::Descriptor socket) override {
-    room_ = {};
-    return make_link(std::move(socket), terms_);
+    return make_link(std::move(socket), terms_, std::move(memory_));
   }
 
  private:
   Terms terms_;
-  os::Mapping room_;  // Holds the link's address space, since `take` is too late for an error.
+  LinkMemory memory_;
 };
 
 Result<os::Fields> describe(const Meeting& meeting) {
@@ -54,9 +50,9 @@ Result<std::unique_ptr<Setup>> start(const Meeting& meeting, const os::Fields& p
       .peer_keepalive = std::chrono::nanoseconds(peer.number(Tag::keepalive).value_or(0)),
       .direct = meeting.direct,
   };
-  HAWSER_LET(room, os::Mapping::anonymous(link_footprint));
+  HAWSER_LET(memory, LinkMemory::reserve(terms.window));
   host.ready();
-  return std::make_unique<TcpSetup>(terms, std::move(room));
+  return std::make_unique<TcpSetup>(terms, std::move(memory));
 }
 
 }  // namespace

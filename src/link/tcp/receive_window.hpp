@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <new>
 #include <utility>
 
 #include "link/tcp/frame.hpp"
+#include "link/tcp/record_queue.hpp"
 
 namespace hawser::link::tcp {
 
 /// The receiver's account of one lane's credit.
 class ReceiveWindow {
  public:
-  explicit ReceiveWindow(WindowRange range)
-      : size_(range.initial), largest_(range.largest), granted_(credit_for(size_)) {}
+  ReceiveWindow(WindowRange range, RecordQueue& queue)
+      : queue_(queue), size_(range.initial), largest_(range.largest), granted_(credit_for(size_)) {}
 
   /// A record begins. False if the sender had no credit for it.
   [[nodiscard]] bool admit(std::size_t credit) {
@@ -46,9 +48,16 @@ class ReceiveWindow {
   /// A fast flow is safe with half of a wide window.
   std::size_t least_left() const { return size_ >= (4 << 20) ? size_ / 2 : size_ / 4 * 3; }
 
-  void grow() {
-    const std::size_t before = std::exchange(size_, std::min(2 * size_, largest_));
-    released_ += credit_for(size_) - credit_for(before);
+  /// Without the address space for it, the window stays as it is.
+  [[gnu::noinline]] void grow() {
+    const std::size_t larger = std::min(2 * size_, largest_);
+    try {
+      if (!queue_.reserve(larger)) return;
+    } catch (const std::bad_alloc&) {
+      return;  // Not even the words of the error found room.
+    }
+    released_ += credit_for(larger) - credit_for(size_);
+    size_ = larger;
   }
 
   /// A segment of credit costs both ends as much as some 30 KiB of data, so a fast reader gets a window that
@@ -63,6 +72,7 @@ class ReceiveWindow {
     if (now - std::exchange(lap_began_, now) < quick_lap) grow();
   }
 
+  RecordQueue& queue_;
   std::size_t size_;
   std::size_t largest_;
   std::size_t granted_;

@@ -2,16 +2,21 @@
 
 #include <array>
 #include <cstdint>
-#include <list>
+#include <vector>
 
 #include <hawser/bytes.hpp>
 
 #include "link/record.hpp"
+#include "link/tcp/frame.hpp"
+#include "os/mapping.hpp"
 
 namespace hawser::link::tcp {
 
-/// The records of one lane that have arrived and wait for their reader. They never move, and memory is held
-/// only for as many as there are.
+/// Address space whose pages are committed one at a time.
+Result<os::Mapping> reserve_pages(std::size_t size);
+
+/// The records of one lane that have arrived and wait for their reader. They never move. Address space is
+/// reserved for a whole window, so that a record never lacks a place, and is committed as it is used.
 class RecordQueue {
  public:
   struct Entry {
@@ -19,9 +24,12 @@ class RecordQueue {
     std::size_t credit = 0;  ///< What releasing it gives back to the sender.
   };
 
+  explicit RecordQueue(WindowRange window);
+  /// Makes room for whatever the credit of such a window can bring. Due before that credit is granted.
+  Result<void> reserve(std::size_t window);
+
   /// Where the next bytes of the record being built go. That is all `size` of them unless the record is
-  /// divisible, in which case the room may be shorter, but is not empty unless `size` is 0. Throws
-  /// `std::bad_alloc`.
+  /// divisible, in which case the room may be shorter, but is not empty unless `size` is 0.
   Bytes room(std::size_t size, Mark mark);
   void fill(std::size_t count) { built_ += count; }
   /// Completes the record being built. It is worth `overhead` bytes of credit beyond its length.
@@ -39,21 +47,29 @@ class RecordQueue {
     std::uint16_t overhead;
   };
   struct Chunk {
-    Chunk() {}  // NOLINT(modernize-use-equals-default): that would zero, and so commit, the bytes.
+    Chunk* next = nullptr;
     std::size_t begin = 0;
     std::size_t end = 0;
-    alignas(8) std::array<std::byte, 100 << 10> bytes;
+    Lines<(128 << 10) - line_size> bytes;
   };
 
   std::size_t space() const;
-  void add_spare();
+  void add_chunk();
+  void* unused_chunk();
+  void start_over();
   Header oldest() const;
 
-  std::list<Chunk> chunks_;
-  std::list<Chunk> spare_;  // At most one, so that a steady flow allocates nothing.
+  Chunk* first_ = nullptr;
+  Chunk* last_ = nullptr;
+  Chunk* spare_ = nullptr;  // Emptied ones, the warmest first.
   std::size_t sealed_ = 0;
   std::size_t built_ = 0;
   Mark mark_ = Mark::none;
+
+  std::size_t max_record_;
+  std::vector<os::Mapping> mappings_;
+  std::size_t reserved_ = 0;  // Chunks in all mappings together.
+  std::size_t used_ = 0;      // The first so many of them, since the queue was last empty.
 };
 
 }  // namespace hawser::link::tcp

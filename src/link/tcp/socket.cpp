@@ -22,21 +22,27 @@ void set_option(int socket, int level, int name, Value value) {
 
 }  // namespace
 
-Socket::Socket(os::Descriptor descriptor, std::chrono::nanoseconds peer_keepalive)
-    : descriptor_(std::move(descriptor)) {
-  const int socket = descriptor_.get();
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+// The hello has been acknowledged, so a kernel that counts cannot answer 0.
+Socket::Socket(os::Descriptor descriptor)
+    : descriptor_(std::move(descriptor)), has_statistics_(activity().bytes_acknowledged != 0) {
+  set_option(descriptor_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   // Otherwise the FIN of a killed process would wait behind its data.
-  set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
-  if (peer_keepalive == 0s) return;
+  set_option(descriptor_.get(), SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
+}
 
-  // While this process is stopped with a full socket, the peer cannot send, and its kernel asks for room ever
-  // more rarely. Our kernel's keepalives are then what tells it that this host is alive.
-  const int seconds = static_cast<int>(std::clamp<std::int64_t>(peer_keepalive / 3s, 1, 3600));
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 127);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+// While this process is stopped with a full socket, the peer cannot send, and its kernel asks for room ever
+// more rarely. Our kernel's keepalives are then what tells it that this host is alive.
+void Socket::set_keepalive(std::chrono::nanoseconds peer_keepalive) const {
+  if (peer_keepalive == 0s) return set_option(descriptor(), SOL_SOCKET, SO_KEEPALIVE, 0);
+  const int seconds = static_cast<int>(keepalive_interval(peer_keepalive).count());
+  set_option(descriptor(), IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+  set_option(descriptor(), IPPROTO_TCP, TCP_KEEPINTVL, seconds);
+  set_option(descriptor(), IPPROTO_TCP, TCP_KEEPCNT, 127);
+  set_option(descriptor(), SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+std::chrono::seconds Socket::keepalive_interval(std::chrono::nanoseconds peer_keepalive) {
+  return std::chrono::seconds(std::clamp<std::int64_t>(peer_keepalive / 3s, 1, 3600));
 }
 
 // A single buffer spares the kernel a message header to copy and check.
@@ -54,6 +60,8 @@ ssize_t Socket::receive(std::span<iovec> parts) const {
 }
 
 std::uint64_t Socket::unacknowledged() const {
+  // A kernel that makes up its statistics may make up this 0 too.
+  if (!has_statistics_) return UINT64_MAX;
   int bytes = 0;
   return ioctl(descriptor(), SIOCOUTQ, &bytes) == 0 ? static_cast<unsigned>(bytes) : UINT64_MAX;
 }

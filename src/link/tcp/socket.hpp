@@ -20,8 +20,12 @@ class Socket {
     unsigned unanswered_probes = 0;
   };
 
+  explicit Socket(os::Descriptor descriptor);
+
   /// `peer_keepalive` is how soon the peer wants to know that this host is dead; 0 for never.
-  Socket(os::Descriptor descriptor, std::chrono::nanoseconds peer_keepalive);
+  void set_keepalive(std::chrono::nanoseconds peer_keepalive) const;
+  /// How often the kernel then sends a keepalive.
+  static std::chrono::seconds keepalive_interval(std::chrono::nanoseconds peer_keepalive);
 
   int descriptor() const { return descriptor_.get(); }
 
@@ -29,7 +33,9 @@ class Socket {
   ssize_t send(std::span<iovec> parts) const;
   ssize_t receive(std::span<iovec> parts) const;
 
-  /// Bytes that were sent and that the other end's kernel has not acknowledged.
+  /// False in sandboxes whose kernel leaves `activity` at zero.
+  bool has_statistics() const { return has_statistics_; }
+  /// Bytes that were sent and that the other end's kernel has not acknowledged; `UINT64_MAX` if unknown.
   std::uint64_t unacknowledged() const;
   Activity activity() const;
 
@@ -40,6 +46,7 @@ class Socket {
 
  private:
   os::Descriptor descriptor_;
+  bool has_statistics_;
 };
 
 }  // namespace hawser::link::tcp

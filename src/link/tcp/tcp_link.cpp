@@ -11,18 +11,18 @@ namespace {
 
 class LaneOutlet final : public Outlet {
  public:
-  LaneOutlet(Lane lane, WindowRange peer_window, Outbound& outbound, Inbound& inbound)
+  LaneOutlet(Lane lane, WindowRange peer_window, Outbound& outbound, Inbound& inbound, LinkMemory& memory)
       : Outlet(peer_window.of(lane).max_record()),
         lane_(lane),
         outbound_(outbound),
         inbound_(inbound),
-        draft_(std::make_unique_for_overwrite<std::byte[]>(max_record())) {}
+        draft_(memory.buffers->drafts[lane]) {}
 
-  std::byte* reserve(std::size_t size) override { return find_room(size) ? draft_.get() : nullptr; }
+  std::byte* reserve(std::size_t size) override { return find_room(size) ? draft_.data() : nullptr; }
 
-  std::byte* next_room() override { return draft_.get(); }
+  std::byte* next_room() override { return draft_.data(); }
 
-  void commit(std::size_t used, Mark mark, bool more) override { send({draft_.get(), used}, mark, more); }
+  void commit(std::size_t used, Mark mark, bool more) override { send({draft_.data(), used}, mark, more); }
 
   // Each system call empties the instruction cache, so the common case is one straight run of code.
   [[gnu::flatten]] bool send_whole(ConstBytes message, bool more) override {
@@ -61,7 +61,7 @@ class LaneOutlet final : public Outlet {
   Outbound& outbound_;
   Inbound& inbound_;
   // A reservation can last, and other frames must be able to pass it.
-  std::unique_ptr<std::byte[]> draft_;
+  LinkMemory::Draft& draft_;
 };
 
 class LaneInlet final : public Inlet {
@@ -83,15 +83,18 @@ class LaneInlet final : public Inlet {
 
 class TcpLink final : public Link {
  public:
-  TcpLink(os::Descriptor socket, const Terms& terms)
+  TcpLink(os::Descriptor socket, const Terms& terms, LinkMemory memory)
       : terms_(terms),
-        socket_(std::move(socket), terms.peer_keepalive),
+        memory_(std::move(memory)),
+        socket_(std::move(socket)),
         liveness_(terms.keepalive, terms.direct),
-        outbound_(socket_, terms.peer_window),
-        inbound_(socket_, outbound_, terms.window),
-        outlets_{{Lane::data, terms.peer_window, outbound_, inbound_},
-                 {Lane::control, terms.peer_window, outbound_, inbound_}},
-        inlets_{{Lane::data, inbound_}, {Lane::control, inbound_}} {}
+        outbound_(socket_, terms.peer_window, memory_.buffers->unsent),
+        inbound_(socket_, outbound_, terms.window, terms.keepalive, memory_),
+        outlets_{{Lane::data, terms.peer_window, outbound_, inbound_, memory_},
+                 {Lane::control, terms.peer_window, outbound_, inbound_, memory_}},
+        inlets_{{Lane::data, inbound_}, {Lane::control, inbound_}} {
+    if (terms.peer_keepalive.count() != 0) socket_.set_keepalive(terms.peer_keepalive);
+  }
 
   ~TcpLink() override {
     if (started_ && !birth_.inherited()) shut();
@@ -101,6 +104,7 @@ class TcpLink final : public Link {
     outbound_.start(host);
     inbound_.start(host);
     started_ = true;
+    if (needs_echoes()) outbound_.send_unless_busy(Kind::echo);
   }
   Outlet& outlet(Lane lane) override { return outlets_[lane]; }
   Inlet& inlet(Lane lane) override { return inlets_[lane]; }
@@ -121,9 +125,27 @@ class TcpLink final : public Link {
   }
 
   bool probe() override {
-    const bool alive = liveness_.alive(socket_.activity());
-    outbound_.send_nothing();
+    if (!socket_.has_statistics()) inbound_.take_in();
+    const bool alive = socket_.has_statistics()
+                           ? liveness_.alive(socket_.activity(), inbound_.confirmed_keepalive())
+                           : liveness_.alive(inbound_.bytes_read());
+    outbound_.send_unless_busy(needs_echoes() ? Kind::echo : Kind::nothing);
     return alive;
+  }
+
+  std::uint64_t signs_of_life() override {
+    if (needs_echoes()) return inbound_.bytes_read();
+    // The highest so far, because a reset clears the kernel's count.
+    const std::uint64_t latest = socket_.activity().bytes_acknowledged;
+    std::uint64_t highest = acknowledged_;
+    while (highest < latest && !acknowledged_.compare_exchange_weak(highest, latest)) continue;
+    return std::max(highest, latest) + inbound_.bytes_read();
+  }
+
+  void set_keepalive(std::chrono::nanoseconds keepalive) override {
+    liveness_.set_keepalive(keepalive);
+    const std::int64_t milliseconds = std::chrono::ceil<std::chrono::milliseconds>(keepalive).count();
+    outbound_.send_keepalive(static_cast<std::uint32_t>(std::min<std::int64_t>(milliseconds, UINT32_MAX)));
   }
 
   void shut() override {
@@ -144,13 +166,18 @@ class TcpLink final : public Link {
   Counts counts() const override { return {.bytes_sent_without_copy = outbound_.bytes_sent_without_copy()}; }
 
  private:
+  /// Whether our kernel cannot tell what the peer's host has acknowledged.
+  bool needs_echoes() const { return !terms_.direct || !socket_.has_statistics(); }
+
   Terms terms_;
+  LinkMemory memory_;
   Socket socket_;
   Liveness liveness_;
   Outbound outbound_;
   Inbound inbound_;
   PerLane<LaneOutlet> outlets_;
   PerLane<LaneInlet> inlets_;
+  std::atomic<std::uint64_t> acknowledged_{0};
   os::Birth birth_;
   bool started_ = false;
   std::once_flag shut_;
@@ -158,8 +185,8 @@ class TcpLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_link(os::Descriptor socket, const Terms& terms) {
-  return std::make_unique<TcpLink>(std::move(socket), terms);
+std::unique_ptr<Link> make_link(os::Descriptor socket, const Terms& terms, LinkMemory memory) {
+  return std::make_unique<TcpLink>(std::move(socket), terms, std::move(memory));
 }
 
 }  // namespace hawser::link::tcp

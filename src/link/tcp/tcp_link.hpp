@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "link/tcp/frame.hpp"
+#include "link/tcp/link_memory.hpp"
 #include "os/descriptor.hpp"
 
 namespace hawser::link::tcp {
@@ -14,9 +15,10 @@ struct Terms {
   WindowRange peer_window;
   std::chrono::nanoseconds keepalive{};
   std::chrono::nanoseconds peer_keepalive{};
-  bool direct = false;  ///< Both ends see the same addresses, so no proxy acknowledges in the peer's place.
+  bool direct = false;  ///< No proxy acknowledges in the peer's place.
 };
 
-std::unique_ptr<Link> make_link(os::Descriptor socket, const Terms& terms);
+/// `memory` was reserved for `terms.window`.
+std::unique_ptr<Link> make_link(os::Descriptor socket, const Terms& terms, LinkMemory memory);
 
 }  // namespace hawser::link::tcp
