@@ -6,6 +6,7 @@
 
 #include "link/tcp/tcp_link.hpp"
 #include "service/task.hpp"
+#include "support/usage.hpp"
 #include "tcp/sockets.hpp"
 
 namespace hawser::tcp_test {
@@ -280,6 +281,21 @@ TEST_F(TcpLink, TheWindowGrowsToItsLimitWhileBothEndsWait) {
   const std::size_t most = most_in_one_turn(sender, receiver);
   EXPECT_GE(most, growing.largest);
   EXPECT_LE(most, link::tcp::credit_for(growing.largest));
+}
+
+TEST_F(TcpLink, ADrainedQueueGivesItsPagesBackWithNoFurtherCall) {
+  constexpr WindowRange wide{32 << 20, 32 << 20};
+  End sender(std::move(near), wide, false), receiver(std::move(far), wide, false);
+  const std::vector<std::byte> bytes(wide.initial);
+  std::size_t sent = 0;
+  ASSERT_TRUE(eventually([&] {
+    sent += sender.pour_all_that_fits(Lane::data, ConstBytes(bytes).after(sent));
+    receiver.link->arm(Party::sender);
+    return sent == bytes.size() && sender.link->delivered(Lane::data);
+  }));
+  const std::size_t when_full = test::resident_bytes();
+  for (link::Inlet& inlet = receiver.link->inlet(Lane::data); inlet.peek({});) inlet.release();
+  EXPECT_TRUE(eventually([&] { return test::resident_bytes() + (24 << 20) < when_full; }));
 }
 
 TEST_F(TcpLink, AFixedWindowNeverGrows) {

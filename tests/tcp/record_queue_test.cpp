@@ -105,8 +105,14 @@ TEST(RecordQueue, CommitsOnlyWhatWaitsAndGivesItBackOnceDrained) {
   EXPECT_LE(resident(), 384 << 10);
   full.push(32 << 20, Mark::piece);
   EXPECT_GE(resident(), 32 << 20);
+  full.queue.trim();
+  full.queue.trim();
   full.drain();
+  full.queue.trim();
+  EXPECT_GE(resident(), 32 << 20) << "a flood keeps its pages";
+  full.queue.trim();
   EXPECT_LE(resident(), 384 << 10);
+  EXPECT_FALSE(full.queue.has_surplus());
 }
 
 }  // namespace

@@ -137,9 +137,25 @@ void Inbound::note_caught_up(LaneState& lane) {
 void Inbound::give_back(Lane lane) {
   LaneState& state = lanes_[lane];
   if (state.lent_from_queue) state.queue.pop();
+  if (state.queue.has_surplus() && !trim_due_) [[unlikely]]
+    schedule_trim();
   state.window.release(std::exchange(state.lent, {}).credit);
   return_credit(lane);
   state.more_in_hand = holds_more(lane);
+}
+
+// Not at once: a flood fills and drains the queue many times a second, and would fault its pages in each
+// time.
+[[gnu::noinline]] void Inbound::schedule_trim() {
+  trim_due_ = true;
+  trimming_.run_after(std::chrono::milliseconds(200));
+}
+
+void Inbound::trim() {
+  const std::lock_guard lock(mutex_);
+  trim_due_ = false;
+  for (const Lane lane : lanes) lanes_[lane].queue.trim();
+  if (lanes_.data.queue.has_surplus() || lanes_.control.queue.has_surplus()) schedule_trim();
 }
 
 bool Inbound::holds_more(Lane lane) const {

@@ -78,6 +78,7 @@ class Inbound {
   Record read_on(Lane lane, Bytes destination, bool more);
   static void note_caught_up(LaneState& lane);
   void give_back(Lane lane);
+  void schedule_trim();
   bool holds_more(Lane lane) const;
   static bool lend(LaneState& lane);
   bool left_to_its_reader(std::optional<Lane> reader);
@@ -102,6 +103,8 @@ class Inbound {
   void fail(const Error& error);
   void reject(std::string_view what);
 
+  void trim();
+
   Mark mark() const { return static_cast<Mark>(frame_.mark); }
 
   const Socket& socket_;
@@ -117,11 +120,14 @@ class Inbound {
   std::uint32_t records_ = os::first_count;
   bool expect_large_ = false;
   bool ended_ = false;
+  bool trim_due_ = false;
   bool echoes_ = false;               // The peer has asked for that.
   std::uint32_t peer_keepalive_ = 0;  // The value of its last `keepalive` frame.
   News news_;
   os::Counter bytes_read_;
   std::atomic<std::chrono::nanoseconds> confirmed_keepalive_;
+
+  service::Task trimming_{[this] { trim(); }};  // Last, so that it stops first.
 };
 
 }  // namespace hawser::link::tcp

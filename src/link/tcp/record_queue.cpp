@@ -56,6 +56,8 @@ Bytes RecordQueue::room(std::size_t size, Mark mark) {
 
 void* RecordQueue::unused_chunk() {
   std::size_t offset = used_++ * sizeof(Chunk);
+  peak_ = std::max(peak_, used_);
+  committed_ = std::max(committed_, used_);
   for (const os::Mapping& mapping : mappings_) {
     if (offset < mapping.size()) return mapping.data() + offset;
     offset -= mapping.size();
@@ -63,18 +65,16 @@ void* RecordQueue::unused_chunk() {
   std::abort();  // Credit admits no more than `reserve` has provided for.
 }
 
-// Keeps the pages of a default window, so that a steady flow causes no page faults.
-[[gnu::noinline]] void RecordQueue::start_over() {
-  constexpr std::size_t kept = 3 * sizeof(Chunk);
+void RecordQueue::trim() {
+  const std::size_t kept = std::max(std::exchange(peak_, used_), always_kept);
   std::size_t offset = 0;
   for (const os::Mapping& mapping : mappings_) {
-    const std::size_t from = std::max(offset, kept);
-    const std::size_t to = std::min(offset + mapping.size(), used_ * sizeof(Chunk));
+    const std::size_t from = std::max(offset, kept * sizeof(Chunk));
+    const std::size_t to = std::min(offset + mapping.size(), committed_ * sizeof(Chunk));
     if (from < to) madvise(mapping.data() + (from - offset), to - from, MADV_DONTNEED);
     offset += mapping.size();
   }
-  first_ = last_ = spare_ = nullptr;
-  used_ = 0;
+  committed_ = std::min(committed_, kept);
 }
 
 void RecordQueue::seal(std::size_t overhead) {
@@ -113,8 +113,9 @@ void RecordQueue::pop() {
   if (--sealed_ > 0 || built_ > 0) return;
   // Starting over keeps a light flow within a few warm cache lines.
   first_->begin = first_->end = 0;
-  if (used_ > 1) [[unlikely]]
-    start_over();
+  if (used_ == 1) return;
+  first_ = last_ = spare_ = nullptr;
+  used_ = 0;
 }
 
 }  // namespace hawser::link::tcp

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -40,7 +40,14 @@ class RecordQueue {
   void pop();
   bool empty() const { return sealed_ == 0; }
 
+  /// Whether pages are committed that only an earlier backlog needed.
+  bool has_surplus() const { return committed_ > std::max(used_, always_kept); }
+  /// Gives back those that no backlog has needed since the last call.
+  void trim();
+
  private:
+  static constexpr std::size_t always_kept = 3;  // The chunks of a default window.
+
   struct Header {
     std::uint32_t size;
     std::uint16_t mark;
@@ -56,7 +63,6 @@ class RecordQueue {
   std::size_t space() const;
   void add_chunk();
   void* unused_chunk();
-  void start_over();
   Header oldest() const;
 
   Chunk* first_ = nullptr;
@@ -70,6 +76,8 @@ class RecordQueue {
   std::vector<os::Mapping> mappings_;
   std::size_t reserved_ = 0;  // Chunks in all mappings together.
   std::size_t used_ = 0;      // The first so many of them, since the queue was last empty.
+  std::size_t peak_ = 0;      // Of `used_`, since `trim`.
+  std::size_t committed_ = 0;
 };
 
 }  // namespace hawser::link::tcp
