@@ -121,7 +121,7 @@ Result<os::Descriptor> adopt_socket(int descriptor) {
   if (fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0) return refusal;
   HAWSER_LET(socket, os::Descriptor::open("cannot adopt the socket", [&] { return descriptor; }));
   if (get_option(socket, SO_PROTOCOL) != IPPROTO_TCP || peer_address(socket).empty()) return refusal;
-  fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK);
+  fcntl(socket.get(), F_SETFL, fcntl(socket.get(), F_GETFL) | O_NONBLOCK);
   return std::move(socket);
 }
 

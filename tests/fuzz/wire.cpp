@@ -101,8 +101,11 @@ Wire tcp_wire() {
     write_what_fits(socket, input.text());
     write_what_fits(socket, std::string(input.number() % (64 << 10), 'f'));
   };
-  return {link::tcp::make_link(std::move(sockets[0]), {window, window}),
-          link::tcp::make_link(std::move(sockets[1]), {window, window}), write_raw};
+  const auto link_on = [&](os::Descriptor& socket) {
+    return link::tcp::make_link(std::move(socket), {window, window},
+                                link::tcp::LinkMemory::reserve(window).value());
+  };
+  return {link_on(sockets[0]), link_on(sockets[1]), write_raw};
 }
 
 Wire shm_wire() {

@@ -86,9 +86,10 @@ Buffer read_with_forgery(Ends& ends, RemoteAddress place) {
 
 /// Connects the ends anew through a relay, and gives the server's rings as its hello named them.
 RemoteAddress reconnect_overheard(Ends& ends) {
-  Listener listener = listen(":0", over_rdma()).value();
+  const Options options = over_rdma({.allow_bypass = true});
+  Listener listener = listen(":0", options).value();
   const auto relay = test::Socket::listening(Address::from_ip("127.0.0.1").value());
-  Connecting connecting = start_connect(relay.address().to_string(), over_rdma()).value();
+  Connecting connecting = start_connect(relay.address().to_string(), options).value();
   const auto client = relay.accept();
   const auto server =
       test::Socket::connected(Address::from_ip("127.0.0.1", listener.local_address().port()).value());

@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <fstream>
-
 #include "link/shm/shm_link.hpp"
 #include "os/local_socket.hpp"
+#include "os/network.hpp"
 #include "os/random.hpp"
 #include "os/try.hpp"
 
@@ -19,15 +18,6 @@ namespace {
 enum class Tag : std::uint8_t { boot = 1, network = 2, window = 3, name = 4 };
 
 constexpr std::size_t name_size = 16;
-
-std::string boot_id() {
-  static const auto* const id = [] {
-    auto* line = new std::string;
-    std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), *line);
-    return line;
-  }();
-  return *id;
-}
 
 std::uint64_t network_namespace() {
   struct stat status {};
@@ -111,7 +101,7 @@ class ShmSetup final : public Setup {
 
 Result<os::Fields> describe(const Meeting& meeting) {
   return os::Fields()
-      .add_text(Tag::boot, boot_id())
+      .add_text(Tag::boot, os::boot_id())
       .add_number(Tag::network, network_namespace())
       .add_number(Tag::window, meeting.settings.window.value_or(default_window));
 }
@@ -122,7 +112,7 @@ Result<std::unique_ptr<Setup>> start(const Meeting& meeting, const os::Fields& p
     using Value = std::remove_cvref_t<decltype(ours)>;
     return ours != Value() && theirs.value_or(Value()) != Value() && ours != theirs;
   };
-  if (differ(boot_id(), peer.text(Tag::boot)))
+  if (differ(os::boot_id(), peer.text(Tag::boot)))
     return Error(Errc::no_transport, "the peer is on another host");
   if (differ(network_namespace(), peer.number(Tag::network))) {
     return Error(Errc::no_transport, "the peer is in another network namespace");
