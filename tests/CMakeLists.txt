@@ -59,7 +59,7 @@ add_test(NAME conformance-simulated-no-windows
 set_tests_properties(conformance-simulated-no-windows PROPERTIES
                      ENVIRONMENT "HAWSER_TEST_TRANSPORT=rdma;HAWSER_DEVICE=sim1")
 
-hawser_test_program(fault-tests faults)
+hawser_test_program(fault-tests faults ${CMAKE_DL_LIBS})
 set_target_properties(fault-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 foreach(transport shm tcp)
   add_test(NAME faults-${transport} COMMAND fault-tests)

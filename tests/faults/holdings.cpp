@@ -1,10 +1,30 @@
 #include "faults/holdings.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <infiniband/verbs.h>
 #include <malloc.h>
-#include <unistd.h>
 
+#include <atomic>
 #include <fstream>
+
+// Counted here, since `rdma resource show` misses a queue pair that took its number from one that was just
+// being destroyed.
+static std::atomic<std::size_t> live_queue_pairs;
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  static const auto real = reinterpret_cast<decltype(&ibv_create_qp)>(dlsym(RTLD_NEXT, "ibv_create_qp"));
+  ibv_qp* made = real(pd, qp_init_attr);
+  if (made != nullptr) ++live_queue_pairs;
+  return made;
+}
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  static const auto real = reinterpret_cast<decltype(&ibv_destroy_qp)>(dlsym(RTLD_NEXT, "ibv_destroy_qp"));
+  const int failure = real(qp);
+  if (failure == 0) --live_queue_pairs;
+  return failure;
+}
 
 namespace hawser::test {
 namespace {
@@ -15,19 +35,6 @@ std::size_t count_mappings() {
   for (std::string line; std::getline(maps, line);) {
     const auto flagged = [&](const char* flag) { return line.find(flag) != std::string::npos; };
     if (line.starts_with("VmFlags:") && (flagged(" sh") || flagged(" dc"))) ++count;
-  }
-  return count;
-}
-
-// The kernel lists each under the thread that made it.
-std::size_t count_queue_pairs() {
-  if (target().transport != Transport::rdma) return 0;
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> listing(popen("rdma resource show qp", "r"), pclose);
-  std::size_t count = 0;
-  for (std::array<char, 512> line{}; std::fgets(line.data(), line.size(), listing.get()) != nullptr;) {
-    const char* owner = std::strstr(line.data(), " pid ");
-    if (owner == nullptr) continue;
-    if (access(fmt::format("/proc/self/task/{}", std::atoi(owner + 5)).c_str(), F_OK) == 0) ++count;
   }
   return count;
 }
@@ -46,7 +53,7 @@ std::string describe(const Holdings& held) {
 }  // namespace
 
 Holdings Holdings::now() {
-  return {open_descriptors(), count_mappings(), pinned_bytes(), count_queue_pairs(), heap_in_use()};
+  return {open_descriptors(), count_mappings(), pinned_bytes(), live_queue_pairs, heap_in_use()};
 }
 
 void Holdings::expect_no_growth(Where where) const {

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <rdma/rdma_cma.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,6 +12,7 @@ namespace {
 
 constexpr std::uint8_t marked_class = 104;
 std::atomic<int> marked_paths;
+std::atomic<int> ports_in_use;
 
 }  // namespace
 
@@ -19,6 +21,14 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   static const auto real = reinterpret_cast<decltype(&ibv_modify_qp)>(dlsym(RTLD_NEXT, "ibv_modify_qp"));
   if ((attr_mask & IBV_QP_AV) != 0 && attr->ah_attr.grh.traffic_class == marked_class) ++marked_paths;
   return real(qp, attr, attr_mask);
+}
+
+int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
+  static const auto real = reinterpret_cast<decltype(&rdma_connect)>(dlsym(RTLD_NEXT, "rdma_connect"));
+  if (ports_in_use == 0) return real(id, conn_param);
+  --ports_in_use;
+  errno = EADDRINUSE;
+  return -1;
 }
 
 namespace hawser::rdma_test {
@@ -45,6 +55,15 @@ TEST(Connecting, UsesTheConnectionManagerAtTheAddressThatWasDialled) {
     expect_traffic(client, server);
   }
   if (families == 0) GTEST_SKIP() << port.name() << " has no IP address";
+}
+
+TEST(Connecting, ASourcePortThatIsInUseIsReplaced) {
+  Log log;
+  ports_in_use = 3;
+  Ends ends;
+  EXPECT_EQ(ports_in_use.exchange(0), 0);
+  EXPECT_FALSE(mentions(log.text(), "in use")) << "no pairing was given up";
+  expect_traffic(ends);
 }
 
 TEST(Connecting, EitherEndCanDoWithoutTheConnectionManager) {

@@ -167,7 +167,10 @@ class ClientSetup final : public Setup {
   void conclude(const Result<void>& outcome) {
     if (outcome) return;
     finish();
-    if ((std::exchange(again_, false) || end_->window_failed()) && spent_pairs_.size() < max_retries) {
+    // Soft-iWARP dials from the TCP port that the connection manager picked, which a socket may hold.
+    const bool may_pass =
+        std::exchange(again_, false) || end_->window_failed() || outcome.is(Errc::address_in_use);
+    if (may_pass && spent_pairs_.size() < max_retries) {
       spent_pairs_.push_back(end_->queue_pair);
     } else {
       note(outcome.error());
