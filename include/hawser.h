@@ -148,6 +148,7 @@ typedef struct {
   uint64_t bytes;
   uint64_t needed;
   bool begun;
+  uint64_t serial;
 } hawser_progress;
 
 int hawser_send(hawser_connection* connection, const void* bytes, size_t size, hawser_timeout timeout,

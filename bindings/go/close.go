@@ -12,11 +12,12 @@ import (
 	"time"
 )
 
-// How long Close bears a silent peer: more than a round trip and one retransmission. Each Close that has given
-// up within the last second halves it, so a loop over any number of dead connections waits twice this at most.
+// How long Close bears a silent peer: more than a round trip and one retransmission. For a second after that
+// has run out, each Close that gives up halves it, so a loop over any number of dead connections waits twice
+// this at most.
 const closePatience = 320 * time.Millisecond
 
-var recentlySilent atomic.Uint32
+var halvings atomic.Uint32
 
 // Close makes blocked and later calls fail with net.ErrClosed, and waits until the peer's host holds every
 // byte. It fails if the peer has vanished, or has closed without reading everything.
@@ -37,7 +38,8 @@ func (c *Conn) closeBy(deadline time.Time) error {
 
 func (c *Conn) closeWhileHeard() error {
 	const checks = 8
-	patience := closePatience >> recentlySilent.Load()
+	halved := halvings.Load()
+	patience := closePatience >> halved
 	signs := C.hawser_signs_of_life(c.handle)
 	for silent := 0; silent < checks; silent++ {
 		if err := c.closeBy(time.Now().Add(patience / checks)); err != os.ErrDeadlineExceeded {
@@ -51,8 +53,10 @@ func (c *Conn) closeWhileHeard() error {
 	if outcome.status != C.HAWSER_WOULD_BLOCK && outcome.status != C.GO_AGAIN {
 		return errorOf(outcome)
 	}
-	recentlySilent.Add(1)
-	time.AfterFunc(time.Second, func() { recentlySilent.Add(^uint32(0)) })
+	// Only a whole wait begins that second, so peers that are merely far cannot prolong it.
+	if halvings.CompareAndSwap(halved, halved+1) && halved == 0 {
+		time.AfterFunc(time.Second, func() { halvings.Store(0) })
+	}
 	return &Error{syscall.EINPROGRESS, "the peer is silent, so closing goes on in the background"}
 }
 

@@ -102,8 +102,12 @@ func visitPoller() {
 
 func openEvent() bool {
 	event, _, errno := syscall.Syscall(syscall.SYS_EVENTFD2, 0, syscall.O_CLOEXEC, 0)
-	if errno == 0 {
-		_, visit.event, _ = watch(int(event))
+	if errno != 0 {
+		return false
+	}
+	defer syscall.Close(int(event))
+	if own, err := duplicate(event); err == nil {
+		_, visit.event, _ = watch(own)
 	}
 	return visit.event != nil
 }

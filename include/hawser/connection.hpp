@@ -64,6 +64,7 @@ struct Progress {
   std::uint64_t bytes = 0;   ///< That have moved, unless a Buffer is moving in the background.
   std::uint64_t needed = 0;  ///< After `buffer_too_small`, the room that the message needs.
   bool begun = false;        ///< The message is half done.
+  std::uint64_t serial = 0;  ///< Tells it from the progress of another message, which counts as a new one.
 };
 
 /// One ordered sequence of messages each way. `send` and `receive` keep their boundaries; `write` and

@@ -61,9 +61,9 @@ inline Deadline deadline_of(hawser_timeout timeout) {
 
 /// Runs `call`, which takes a `Progress` and returns a status.
 inline int with_progress(hawser_progress& kept, auto call) {
-  Progress progress{kept.bytes, kept.needed, kept.begun};
+  Progress progress{kept.bytes, kept.needed, kept.begun, kept.serial};
   const int status = call(progress);
-  kept = {progress.bytes, progress.needed, progress.begun};
+  kept = {progress.bytes, progress.needed, progress.begun, progress.serial};
   return status;
 }
 

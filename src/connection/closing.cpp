@@ -15,7 +15,8 @@ void Closing::begin() {
   if (in_order) {
     const Receiver& receiver = session_.receiver;
     session_.control.with([&] {
-      session_.control.outbox.post({Kind::goodbye, receiver.tally(), receiver.holds_unread_bulk() ? 1U : 0U});
+      session_.control.outbox.post(
+          {Kind::goodbye, receiver.tally(), receiver.holds_unread_bulk() ? 1U : 0U, session_.sender.items()});
     });
   }
   session_.note_closing();

@@ -90,7 +90,7 @@ bool Control::work(Effort effort) {
     }
     worked = budget < static_cast<std::int64_t>(step_budget);
   } while (due_.load(std::memory_order_relaxed) != 0 && budget > 0);
-  if (budget <= 0 || (defers && initiator.has_work())) {
+  if (budget <= 0 || sends.is_hashing() || (defers && initiator.has_work())) {
     due_.fetch_or(backlog, std::memory_order_relaxed);
     // Our caller is likely to come back for it, and the service thread would only get in its way.
     session_.attendant.summon_after(1ms);

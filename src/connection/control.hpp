@@ -78,6 +78,7 @@ class Control final : public Context {
   bool peer_read_everything(std::uint64_t tally) const {
     return goodbye_.id == tally && goodbye_.offset == 0;
   }
+  std::uint64_t items_sent_by_peer() const { return goodbye_.size; }
   /// Ends whatever is left, after the link is gone.
   void dismantle();
 

@@ -15,8 +15,7 @@ Result<void> Receiver::Filling::resume() {
     return continues_landing(given) ? Result<void>() : self_.refuse_if_unfinished();
   }
   const std::uint64_t received = self_.received_;
-  if (capacity_ < received + self_.left_ ||
-      !(given.begun ? given.bytes == received : self_.check_.admits(list_, received)))
+  if (capacity_ < received + self_.left_ || !(self_.is_latest(given) || self_.check_.admits(list_, received)))
     return self_.abandon();
   parts_.advance(received);
   self_.unfinished_ = Unfinished::none;
@@ -25,7 +24,7 @@ Result<void> Receiver::Filling::resume() {
 
 bool Receiver::Filling::continues_landing(const Progress& given) const {
   return self_.unfinished_ == Unfinished::landing && buffer_ != nullptr && !tag_ &&
-         (given.begun || self_.landing_suspended_) && buffer_->data() == self_.landing_place_ &&
+         (self_.is_latest(given) || self_.landing_suspended_) && buffer_->data() == self_.landing_place_ &&
          capacity_ >= self_.left_;
 }
 
@@ -97,8 +96,7 @@ Result<std::size_t> Receiver::Filling::finish(const Result<void>& outcome) {
     self_.unfinished_ = Unfinished::receive;
     self_.received_ = received;
   }
-  progress_.bytes = received;
-  progress_.begun = self_.unfinished_ != Unfinished::none;
+  if (self_.unfinished_ != Unfinished::none) progress_ = self_.stop_at(received);
   return outcome.error();
 }
 

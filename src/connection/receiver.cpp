@@ -225,7 +225,12 @@ bool Receiver::has_messages_left() const {
   if (told_of_failure_) return false;
   // Read first, so that records that came just before a failure are still found.
   const bool failed = status_.has(Status::failed);
-  const Mark oldest = inlet_.oldest_mark();
+  // The lane may still hold fences and withdrawn messages, which only the peer's count tells from the rest.
+  const Control& control = session_.control;
+  const bool all_passed = status_.has(Status::peer_closed) &&
+                          control.items_sent_by_peer() ==
+                              messages_.get() + stream_bytes_.get() + control.receives.offers_passed.get();
+  const Mark oldest = all_passed ? Mark::end : inlet_.oldest_mark();
   // Pairs with the fence in `open_offer`: an offer is still in the lane, or `in_bulk_` shows it.
   std::atomic_thread_fence(std::memory_order_acquire);
   return in_bulk_ || (oldest == Mark::none ? !failed : oldest != Mark::end);
@@ -370,6 +375,7 @@ void Receiver::take(std::size_t count) {
   unread_ = unread_.after(count);
   left_ -= count;
   if (!bulk_) bytes_.add(count);
+  if (in_stream_part_) stream_bytes_.add(count);
   if (!unread_.empty()) return;
   holding_ = false;
   if (bulk_) return left_ == 0 ? finish_bulk() : void();

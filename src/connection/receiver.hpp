@@ -140,6 +140,7 @@ class alignas(64) Receiver final : public Side {
   os::Counter messages_;
   os::Counter stream_parts_;
 
+  os::Counter stream_bytes_;
   std::size_t header_size_ = 0;
   bool in_message_ = false;
   Seen seen_ = Seen::nothing;

@@ -81,8 +81,7 @@ bool Sender::continues_half_done(std::span<const ConstBytes> list, Framing frami
                                  Header header) const {
   return half_done_->framing == framing && half_done_->size == Parts(list).left() &&
          std::ranges::equal(half_done_->header, header.bytes.span()) &&
-         (progress.begun ? progress.bytes == half_done_->sent
-                         : half_done_->check.admits(list, half_done_->sent));
+         (is_latest(progress) || half_done_->check.admits(list, half_done_->sent));
 }
 
 Result<void> Sender::send_large(std::span<const ConstBytes> list, Framing framing, Progress& progress,
@@ -122,7 +121,7 @@ Result<void> Sender::send_large(std::span<const ConstBytes> list, Framing framin
     if (!half_done_)
       half_done_ = {framing, size, {header.bytes.data(), header.bytes.data() + header.bytes.size()}};
     half_done_->sent = size - parts.left();
-    progress = {.bytes = half_done_->sent, .begun = true};
+    progress = stop_at(half_done_->sent);
   }
   return outcome;
 }
@@ -142,7 +141,9 @@ Result<Step> Sender::send_last_record(std::span<const ConstBytes> list, Parts<Co
 void Sender::count_part(std::size_t size, Framing framing) {
   wanted_room_.reset();
   bytes_.add(size);
-  if (framing == Framing::stream) stream_parts_.add();
+  if (framing == Framing::message) return;
+  stream_parts_.add();
+  stream_bytes_ += size;
 }
 
 /// Done when all but the last `kept` bytes have gone.

@@ -59,6 +59,8 @@ class alignas(64) Sender final : public Side {
   std::uint64_t peer_max_message() const { return peer_max_message_; }
   std::uint64_t bytes() const { return bytes_.get(); }
   std::uint64_t messages() const { return messages_.get() + stream_parts_.get(); }
+  /// Whole messages, offers and bytes of large writes: what a receiver must pass to have nothing left.
+  std::uint64_t items() const { return messages_.get() + offers_ + stream_bytes_; }
   std::uint64_t stalls() const { return stalls_.get(); }
 
  private:
@@ -132,6 +134,8 @@ class alignas(64) Sender final : public Side {
   os::Counter stalls_;
 
   std::uint64_t bytes_withdrawn_ = 0;
+  std::uint64_t stream_bytes_ = 0;
+  std::uint64_t offers_ = 0;
   std::optional<std::size_t> wanted_room_;  // What the last call was left waiting for.
   std::optional<HalfDone> half_done_;
   std::optional<UnfinishedBulk> bulk_;

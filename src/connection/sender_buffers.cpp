@@ -35,7 +35,7 @@ Result<void> Sender::send_some(Header header, const Buffer& message, Progress& p
 }
 
 bool Sender::continues_bulk(Header header, const Buffer& message, const Progress& progress) const {
-  return bulk_ && (progress.begun || bulk_->digest) && bulk_->message.data() == message.data() &&
+  return bulk_ && (is_latest(progress) || bulk_->digest) && bulk_->message.data() == message.data() &&
          bulk_->message.size() == message.size() && std::ranges::equal(bulk_->header, header.bytes.span());
 }
 
@@ -45,7 +45,7 @@ Result<void> Sender::await_bulk(Progress& progress, Deadline deadline) {
     if (!outcome.known()) session_.control.serve();
     return outcome.known() ? Step::done : Step::stuck;
   };
-  progress = {.begun = true};
+  progress = stop_at(0);
   HAWSER_TRY(run(deadline, step));
   const Result<std::uint64_t> result = outcome.result();
   bulk_.reset();
@@ -89,6 +89,7 @@ Result<std::shared_ptr<BulkSend>> Sender::offer(Header header, const Buffer& mes
   announcement.opening.header_size = header.bytes.size();
   write_preface(room, announcement, header);
   outlet_.commit(size, link::Mark::offer, false);
+  ++offers_;
   return added;
 }
 

@@ -21,6 +21,14 @@ int Side::source() const { return session_.link().descriptor(); }
 
 bool Side::cheap_to_poll() const { return session_.path().transport != Transport::tcp; }
 
+Progress Side::stop_at(std::uint64_t bytes) {
+  // A range for each direction that needs one, so that no other connection's `Progress` fits.
+  static std::atomic<std::uint64_t> ranges{0};
+  constexpr std::uint64_t range_size = 1 << 20;
+  if (serial_ % range_size == 0) serial_ = ranges.fetch_add(range_size, std::memory_order_relaxed);
+  return {.bytes = bytes, .begun = true, .serial = ++serial_};
+}
+
 std::size_t Side::begin_turn() {
   // A short cut has ended the last wait without telling the waiter.
   if (const std::uint64_t taken = short_cuts_taken(); std::exchange(short_cuts_seen_, taken) != taken)

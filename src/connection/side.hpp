@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include <hawser/connection.hpp>
+
 #include "connection/control.hpp"
 #include "connection/courtesy.hpp"
 #include "connection/waitable.hpp"
@@ -37,6 +39,9 @@ class Side : public Waitable {
   virtual bool may_nap() const { return true; }
   /// Changes with each call that succeeds without `run`.
   virtual std::uint64_t short_cuts_taken() const { return 0; }
+  /// What to give a call that stops half done after `bytes`. Every earlier `Progress` is then out of date.
+  Progress stop_at(std::uint64_t bytes);
+  bool is_latest(const Progress& progress) const { return progress.begun && progress.serial == serial_; }
   Side(Session& session, link::Party party);
   ~Side() = default;
 
@@ -122,6 +127,7 @@ class Side : public Waitable {
   link::Party party_;
   std::size_t most_steps_;  // Of a call that does not wait.
   std::uint64_t short_cuts_seen_ = 0;
+  std::uint64_t serial_ = 0;
   std::optional<Courtesy> courtesy_;
   os::Counter sleeps_;
   std::atomic<bool> in_use_{false};

@@ -152,6 +152,23 @@ TEST(CompletionsEnd, ComesOnlyAfterTheLastMessage) {
   }
 }
 
+TEST(CompletionsEnd, WaitsForNoWithdrawnMessage) {
+  for (const bool one_follows : {false, true}) {
+    Pair pair;
+    must(pair.client.start_send(buffer_of(payload(1, large)), 1));
+    must(pair.client.withdraw(1));
+    if (one_follows) must(pair.client.send("last"));
+    must(pair.client.close());
+    eventually([&] { return pair.server.send("").is(Errc::broken_pipe); });
+    std::array<Completion, 1> room;
+    if (one_follows) {
+      must_fail(pair.server.completions(room, no_wait), Errc::would_block);
+      expect_message(pair.server, "last");
+    }
+    must_fail(pair.server.completions(room), Errc::broken_pipe);
+  }
+}
+
 TEST(CompletionsEnd, WakesItsThreadWhenAnotherTakesTheLastMessage) {
   for (const bool aborts : {false, true}) {
     Pair pair;

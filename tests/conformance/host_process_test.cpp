@@ -114,7 +114,7 @@ TEST_F(ProcessReach, AnotherNamespaceGetsAMappingOnlyWithinADomain) {
         stage.say(entered ? 1 : 0);
         // The same number as outside, so that only the namespace differs.
         if (entered && wanted == CLONE_NEWUSER)
-          std::ofstream("/proc/self/uid_map") << user + " " + user + " 1";
+          std::ofstream("/proc/self/uid_map") << user << ' ' << user << " 1";
         if (const pid_t child = wanted == CLONE_NEWPID ? fork_dependant() : 0)
           _exit(waitpid(child, nullptr, 0) > 0 ? 0 : 1);
         // In a Domain itself, so that it would map whatever it is sent.

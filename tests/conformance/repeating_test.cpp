@@ -130,6 +130,28 @@ TEST(Repeating, ABufferThatChangedWhileBusyFailsTheConnection) {
   must_fail(pair.server.next(), Errc::connection_reset);
 }
 
+TEST(Repeating, ABufferThatChangedBeforeItWasWantedReachesNobody) {
+  for (const bool lands : {false, true}) {
+    Pair pair({.window = window});
+    const Buffer source = blank(large);
+    must_fail(pair.client.send(source, no_wait), Errc::would_block);
+    flip(source.bytes(), large - 1);
+    const Buffer room = blank(large);
+    must_fail(lands ? pair.server.receive(room) : pair.server.receive(room.bytes()), Errc::connection_reset);
+  }
+}
+
+TEST(Repeating, NoCloseConfirmsABufferThatChangedWhileBusy) {
+  Pair pair({.window = window});
+  const Buffer source = blank(large);
+  must_fail(pair.client.send(source, no_wait), Errc::would_block);
+  flip(source.bytes(), 777);
+  must(pair.server.discard());
+  static_cast<void>(pair.server.close());
+  eventually([&] { return !source.busy(); });
+  EXPECT_FALSE(pair.client.close_together());
+}
+
 TEST(ProcessRepeating, ABufferThatChangedAfterItsMessageLandedFails) {
   for (const bool changes : {false, true}) {
     Peer peer([](Stage& stage) {
@@ -149,6 +171,23 @@ TEST(ProcessRepeating, ABufferThatChangedAfterItsMessageLandedFails) {
     const auto size = connection.receive(room);
     changes ? static_cast<void>(must_fail(size, Errc::aborted)) : require_equal(must(size), large);
   }
+}
+
+TEST(WithProgress, OneOfAnotherMessageResumesNothing) {
+  Pair pair({.window = window});
+  const std::array<ConstBytes, 1> first{payload(1, large)};
+  const std::array<ConstBytes, 1> second{payload(2, large)};
+  Progress of_first;
+  Progress of_second;
+  must_fail(pair.client.send_some({}, first, of_first, no_wait), Errc::would_block);
+  must(pair.client.withdraw());
+  eventually([&] {
+    must_fail(pair.server.receive_vector(no_wait), Errc::would_block);
+    must_fail(pair.client.send_some({}, second, of_second, no_wait), Errc::would_block);
+    return of_second.bytes > 0;
+  });
+  of_first.bytes = of_second.bytes;  // As when both have stopped at a full window.
+  must_fail(pair.client.send_some({}, first, of_first, no_wait), Errc::aborted);
 }
 
 TEST(WithProgress, BothEndsCarryOnAndSayHowFarTheyAre) {

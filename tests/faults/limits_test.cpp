@@ -323,6 +323,7 @@ TEST(ProcessAddressSpace, WithNoneLeftEveryWindowStillFills) {
   for (Connection& each : all) each = peer.accept();
   peer.hear();
   std::vector<std::size_t> counts;
+  counts.reserve(all.size());
   for (Connection& each : all) counts.push_back(fill_window(each));
   peer.cue(counts.front());
   peer.cue(counts.back());

@@ -82,8 +82,9 @@ TEST(TcpRecorded, CheckAndGoodbye) {
   must(relay.sender.send("read"));
   relay.data(1, "'read'");
   expect_message(relay.receiver, "read");
+  must(relay.receiver.send("reply"));
   static_cast<void>(relay.receiver.close(no_wait));
-  relay.notice(relay.far, "0300000000000000 0500000000000000");
+  relay.notice(relay.far, "0300000000000000 0500000000000000 0000000000000000 0100000000000000");
   eventually([&] { return relay.sender.send("", no_wait).is(Errc::broken_pipe); });
 }
 

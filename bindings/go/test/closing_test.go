@@ -80,6 +80,31 @@ func TestShutdownKeepsItsContextWithUnreachableClients(t *testing.T) {
 	}
 }
 
+func TestCloseRegainsItsPatienceWhileSlowPeersKeepClosing(t *testing.T) {
+	listener := listen(t, overTCP)
+	r := relayTo(t, listener)
+	closeAfterSilence := func(silence time.Duration) error {
+		a, b := onTransport(must(overTCP.Dial("tcp", r.address))), onTransport(must(listener.Accept()))
+		closeAtEnd(t, a, b)
+		r.Lock()
+		must(a.Write([]byte("last words")))
+		if silence == 0 {
+			defer r.Unlock()
+		} else {
+			time.AfterFunc(silence, r.Unlock)
+		}
+		return a.Close()
+	}
+	for dead := 0; dead < 10; dead++ {
+		expect(t, closeAfterSilence(0), syscall.EINPROGRESS)
+	}
+	for begun := time.Now(); closeAfterSilence(20*time.Millisecond) != nil; {
+		if time.Since(begun) > 10*time.Second {
+			t.Fatal("every Close still gives up")
+		}
+	}
+}
+
 func TestCloseSaysSoAndGoesOnWhenThePeerIsSilent(t *testing.T) {
 	listener := listen(t, overTCP)
 	r := relayTo(t, listener)

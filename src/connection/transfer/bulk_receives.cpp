@@ -7,6 +7,7 @@ Error withdrawn_by_sender() { return {Errc::withdrawn, "the sender withdrew the 
 std::shared_ptr<BulkReceive> BulkReceives::open(const Offer& offer) {
   if (offer.id != ++last_id_) context_.violation("an offer out of order");
   if (withdrawn_.erase(offer.id) > 0) return nullptr;
+  offers_passed.add();
   auto message = std::make_shared<BulkReceive>();
   message->offer = offer;
   message->can_pull =
@@ -110,6 +111,7 @@ void BulkReceives::withdraw(std::uint64_t id) {
     if (withdrawn_.size() > std::max<std::size_t>(window_, 8 << 20) / 32)
       return context_.violation("too many withdrawals");
     withdrawn_.insert(id);
+    offers_passed.add();
     return;
   }
   if (const auto node = open_.extract(id)) {

@@ -63,6 +63,7 @@ class BulkReceives {
   void handle(const Notice& notice);
   void fail_all(const Error& error);
 
+  os::Counter offers_passed;  ///< Opened, or withdrawn before that.
   os::Counter messages;
   os::Counter bytes;
 

@@ -47,16 +47,28 @@ void BulkSends::handle(const Notice& notice) {
 }
 
 void BulkSends::note_taken(const std::shared_ptr<BulkSend>& send) {
-  if (send->digest) {
-    start_hashing(send, [this, &checked = *send](const os::Digest& now) {
-      if (now == *checked.digest) return;
-      checked.verdict =
-          Error(Errc::aborted,
-                "a Buffer was changed while it was busy with an unfinished send, which fails the connection");
-      context_.fault(checked.verdict->error());
-    });
-  }
+  if (send->digest) check_unchanged(send, [] {});
   decide(*send, send->buffer.size());
+}
+
+// The receiver returns nothing before the first `pushed`, so a Buffer that has changed by then reaches
+// nobody.
+void BulkSends::report_pushed(const std::shared_ptr<BulkSend>& send, std::uint64_t landing) {
+  const auto report = [this, landing] { context_.outbox.post({Kind::pushed, landing}); };
+  if (!send->verdict && send->digest && !send->found_unchanged) return check_unchanged(send, report);
+  if (!send->verdict || !send->verdict->is(Errc::aborted)) report();
+}
+
+void BulkSends::check_unchanged(const std::shared_ptr<BulkSend>& send, std::function<void()> if_so) {
+  start_hashing(send, [this, &checked = *send, if_so = std::move(if_so)](const os::Digest& now) {
+    checked.found_unchanged = now == *checked.digest;
+    if (checked.found_unchanged) return if_so();
+    lost_a_message_ = true;
+    checked.verdict =
+        Error(Errc::aborted,
+              "a Buffer was changed while it was busy with an unfinished send, which fails the connection");
+    context_.fault(checked.verdict->error());
+  });
 }
 
 void BulkSends::send_digest(const std::shared_ptr<BulkSend>& send, std::uint64_t landing) {
@@ -104,7 +116,7 @@ void BulkSends::push(const std::shared_ptr<BulkSend>& send, const Notice& want) 
   put->when_ended = [this, send, landing = want.first](const Transfer& ended) {
     --send->readers;
     send->bytes_relayed += ended.bytes_relayed;
-    if (ended.outcome.result()) context_.outbox.post({Kind::pushed, landing});
+    if (ended.outcome.result()) report_pushed(send, landing);
     if (send->verdict) conclude(send->offer.id);
   };
   initiator_.start(std::move(put));

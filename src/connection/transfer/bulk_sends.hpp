@@ -22,6 +22,7 @@ struct BulkSend {
   bool hashed_for_peer = false;
   /// Of the Buffer when its call stopped. It has to be the same once the receiver has taken the message.
   std::optional<os::Digest> digest;
+  bool found_unchanged = false;
   std::uint64_t bytes_relayed = 0;
   std::optional<Result<std::uint64_t>> verdict;  ///< Becomes the outcome when the Buffer is free.
 };
@@ -44,6 +45,7 @@ class BulkSends {
   void fail_all(const Error& error);
 
   bool idle() const { return sends_.empty(); }
+  bool is_hashing() const { return !hashing_.empty(); }
   bool lost_a_message() const { return lost_a_message_; }
 
   os::Counter messages;
@@ -62,6 +64,8 @@ class BulkSends {
   void hash_step();
   void send_digest(const std::shared_ptr<BulkSend>& send, std::uint64_t landing);
   void note_taken(const std::shared_ptr<BulkSend>& send);
+  void report_pushed(const std::shared_ptr<BulkSend>& send, std::uint64_t landing);
+  void check_unchanged(const std::shared_ptr<BulkSend>& send, std::function<void()> if_so);
   void push(const std::shared_ptr<BulkSend>& send, const Notice& want);
   void decide(BulkSend& send, Result<std::uint64_t> verdict);
   void conclude(std::uint64_t id);
