@@ -17,7 +17,11 @@ using namespace std::chrono_literals;
 
 struct PollSet::Entry final : Bell::Observer {
   Entry(std::shared_ptr<PollSet> owner, Waitable& watched)
-      : set(std::move(owner)), waitable(watched), source(watched.source()), cheap(watched.cheap_to_poll()) {}
+      : set(std::move(owner)),
+        waitable(watched),
+        source(watched.source()),
+        cheap(watched.cheap_to_poll()),
+        footprint(watched.footprint()) {}
 
   void rang() override { set->note_rung(*this); }
   void leave() override { set->remove(waitable); }
@@ -26,6 +30,7 @@ struct PollSet::Entry final : Bell::Observer {
   Waitable& waitable;
   int source;
   bool cheap;
+  Waitable::Footprint footprint;
   bool hot = false;
   bool stirred = false;  // Its source may be readable, and it has not been polled since.
   std::list<Entry*>::iterator node;
@@ -195,7 +200,13 @@ std::size_t PollSet::poll_hot(std::span<Event> events, Clock::time_point now, bo
   const auto patience = std::max<Clock::duration>(spin_, hot_.size() * 20us);
   const bool alone = hot_.size() == 1;
   std::size_t count = 0;
+  // Thousands of connections do not fit the cache, so each is fetched while earlier ones are polled.
+  constexpr std::size_t lead = 4;
+  auto ahead = hot_.size() > lead ? std::next(hot_.begin(), lead) : hot_.end();
   for (std::size_t left = hot_.size(); left > 0 && count < events.size(); --left) {
+    if (ahead != hot_.end()) {
+      for (const void* address : (*ahead++)->footprint) __builtin_prefetch(address);
+    }
     Entry& entry = *hot_.front();
     const bool keep = (entry.cheap || alone) && now - entry.last_ready < patience;
     // One call to epoll speaks for all that would each need a system call to find nothing.

@@ -213,12 +213,20 @@ Result<void> Receiver::consume(std::size_t count) {
 
 bool Receiver::ready_with(bool only_in_hand) {
   if (holding_ || withdrawn_ || status_.has(Status::closing)) return true;
-  if (bulk_) return bulk_is_ready();
+  // `in_message_` spares a Poller the cache line of `bulk_`.
+  if (in_message_ && bulk_) return bulk_is_ready();
   if (status_.has(Status::failed)) return true;
   const link::Record record = only_in_hand ? inlet_.peek_in_hand() : inlet_.peek({});
   if (record.mark != Mark::fence || in_message_) return static_cast<bool>(record);
   const auto passed = pass_fence(record);
   return !passed || *passed != Step::stuck;
+}
+
+// A message is mostly answered.
+Waitable::Footprint Receiver::footprint() const {
+  const auto [bell_line, state, fences, outlet] = session_.sender.lines_of_short_send();
+  const auto* inlet = reinterpret_cast<const std::byte*>(&inlet_);
+  return {this, &max_message_, &status_, inlet, inlet + 64, bell_line, state, fences, outlet};
 }
 
 bool Receiver::has_messages_left() const {

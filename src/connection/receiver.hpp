@@ -57,6 +57,7 @@ class alignas(64) Receiver final : public Side {
 
   bool ready() override { return ready_with(false); }
   bool ready_in_hand() override { return ready_with(true); }
+  Footprint footprint() const override;
   /// Lets go of all Buffers, once the link is gone.
   void dismantle();
 
@@ -133,14 +134,14 @@ class alignas(64) Receiver final : public Side {
   void leave_message();
   bool bulk_is_ready();
 
-  link::Inlet& inlet_;
+  // What a short message needs shares one cache line, which counts where a Poller serves thousands.
+  alignas(64) link::Inlet& inlet_;
   const Status& status_;
   std::uint64_t max_message_;
   os::Counter bytes_;
   os::Counter messages_;
   os::Counter stream_parts_;
 
-  os::Counter stream_bytes_;
   std::size_t header_size_ = 0;
   bool in_message_ = false;
   Seen seen_ = Seen::nothing;
@@ -151,6 +152,7 @@ class alignas(64) Receiver final : public Side {
   std::uint64_t size_ = 0;
   std::uint64_t left_ = 0;  // Of the message, `unread_` included.
   std::uint64_t bytes_withdrawn_ = 0;
+  os::Counter stream_bytes_;
   Unfinished unfinished_ = Unfinished::none;
   std::uint64_t received_ = 0;  // By the unfinished call.
   RepeatCheck check_;

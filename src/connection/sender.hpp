@@ -55,6 +55,7 @@ class alignas(64) Sender final : public Side {
   bool wind_up();
   void stop_timer() { delivery_.stop(); }
 
+  std::array<const void*, 4> lines_of_short_send() const { return {this, &fenced_, &fences_, &outlet_}; }
   std::size_t max_whole() const { return max_whole_; }
   std::uint64_t peer_max_message() const { return peer_max_message_; }
   std::uint64_t bytes() const { return bytes_.get(); }
@@ -121,7 +122,8 @@ class alignas(64) Sender final : public Side {
   Step stall(std::size_t size);
   Error abandon();
 
-  link::Outlet& outlet_;
+  // What a short message needs shares one cache line.
+  alignas(64) link::Outlet& outlet_;
   const Fences& fences_;
   std::uint64_t fenced_ =
       os::first_count;  // The last remote operation that later messages are already kept behind.

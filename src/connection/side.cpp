@@ -29,12 +29,10 @@ Progress Side::stop_at(std::uint64_t bytes) {
   return {.bytes = bytes, .begun = true, .serial = ++serial_};
 }
 
-std::size_t Side::begin_turn() {
+void Side::begin_turn() {
   // A short cut has ended the last wait without telling the waiter.
   if (const std::uint64_t taken = short_cuts_taken(); std::exchange(short_cuts_seen_, taken) != taken)
     waiter_.finish();
-  // A turn of an event loop costs as much as some looks at memory, and less than one at a socket.
-  return cheap_to_poll() ? 8 : 1;
 }
 
 Side::Rest Side::rest_further(Rest rest, Clock::time_point expiry) {

@@ -65,7 +65,7 @@ class Side : public Waitable {
 
   Result<void> run_while_possible(Deadline deadline, auto& step) {
     std::size_t steps_left = deadline.is_one_turn() ? 1 : most_steps_;
-    std::size_t looks_left = deadline.is_one_turn() ? begin_turn() : SIZE_MAX;
+    if (deadline.is_one_turn()) begin_turn();
     const bool polls = deadline.polls() || deadline.is_one_turn();
     for (bool armed = false;;) {
       const Result<Step> outcome = step();
@@ -76,7 +76,7 @@ class Side : public Waitable {
         armed = false;
       } else if (polls && waiter_.spin()) {
         // The wait goes on in the caller's next turn, so the waiter is not finished.
-        if (--looks_left == 0) return Error::yielded();
+        if (deadline.is_one_turn()) return Error::yielded();
       } else if (armed || !bell.exposed()) {
         waiter_.finish();
         // The direction may now be waiting for something else than when its Poller last looked.
@@ -118,8 +118,7 @@ class Side : public Waitable {
     return {};
   }
 
-  /// Returns how often a call with `one_turn` may look.
-  std::size_t begin_turn();
+  void begin_turn();
   /// Takes the next step towards sleep. The caller looks again after each.
   Rest rest_further(Rest rest, Clock::time_point expiry);
 

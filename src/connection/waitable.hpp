@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cassert>
 
@@ -23,6 +24,9 @@ class Waitable {
   virtual int source() const { return -1; }
   /// Whether `ready` only reads memory.
   virtual bool cheap_to_poll() const { return false; }
+  /// The cache lines that `ready` and the calls that it leads to will read, for a Poller to fetch ahead.
+  using Footprint = std::array<const void*, 9>;
+  virtual Footprint footprint() const { return {}; }
 
   void leave_poller() {
     if (const auto observer = bell.current_observer()) observer->leave();

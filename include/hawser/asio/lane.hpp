@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 
@@ -113,7 +114,7 @@ class Lane : public std::enable_shared_from_this<Lane> {
     std::optional<Driver> sleeper;  // Ahead of the lock, which its destructor may take.
     auto held = lock();
     Operation* done = nullptr;
-    const Verdict verdict = first_ != nullptr ? first_->attempt(failures_) : Verdict::call_again;
+    const Verdict verdict = first_ != nullptr ? attempt_for_a_while() : Verdict::call_again;
     if (verdict == Verdict::sleep) {
       const Result<void> watched = watch();
       if (watched) return sleep(sleeper.emplace(self));
@@ -125,6 +126,18 @@ class Lane : public std::enable_shared_from_this<Lane> {
     held.unlock();
     if (more_to_do) net::post(executor_, Driver(self));
     if (done != nullptr) done->end(Operation::Ending::dispatch, executor_);
+  }
+
+  // About as long as going round the loop takes, which asks the kernel for events.
+  Verdict attempt_for_a_while() {
+    using Clock = std::chrono::steady_clock;
+    Verdict verdict = first_->attempt(failures_);
+    if (verdict != Verdict::call_again) return verdict;
+    const Clock::time_point end = Clock::now() + std::chrono::nanoseconds(500);
+    do {
+      verdict = first_->attempt(failures_);
+    } while (verdict == Verdict::call_again && Clock::now() < end);
+    return verdict;
   }
 
   Result<void> watch() {

@@ -172,9 +172,11 @@ Mark RingInlet::oldest_mark() {
   const unsigned size = std::exchange(peeked_size_, 0);
   if (streak_ >= 3) {
     pauses_due_ = std::min(std::min(streak_, 32U) * (2 + size / 128), 128U);
-  } else if (size > os::longest_short_copy && size < page && ++lone_records_ % 256 == 0) {
-    // Records of this size never make a streak unless the writer is now and then given a start.
-    pauses_due_ = 64;
+  } else if (streak_ > 0 && size < page && ++lone_records_ % 256 == 0) {
+    // A writer that we slow down makes no streak unless it is now and then given a start. A conversation in
+    // short records would feel that pause.
+    const std::size_t replied = reply_.offset_hint();
+    if (std::exchange(replied_, replied) == replied || size > os::longest_short_copy) pauses_due_ = 64;
   }
   streak_ = 0;
 }

@@ -26,6 +26,8 @@ class alignas(64) RingOutlet final : public Outlet {
   std::atomic<std::uint32_t>& word() const { return signals_.writer; }
   /// Asks for the lines that the next record will take if it has that size. Any thread.
   void claim_next(std::size_t size) const;
+  /// Any thread.
+  std::size_t offset_hint() const { return writer_.offset_hint(); }
 
  private:
   std::byte* reserve_after_credit(std::size_t size);
@@ -69,6 +71,7 @@ class alignas(64) RingInlet final : public Inlet {
   unsigned pauses_due_ = 0;
   unsigned lone_records_ = 0;
   const RingOutlet& reply_;
+  std::size_t replied_ = 0;  // Where `reply_` stood when it was last looked at.
   Signals& signals_;
   const Doorbell& doorbell_;
   Party writer_;

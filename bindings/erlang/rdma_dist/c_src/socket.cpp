@@ -147,18 +147,19 @@ void Socket::turn() {
   watch(writable_, Direction::send, !polling_ && !outbox_.empty());
   watch(readable_, Direction::receive, !polling_ && inbox_.wanted());
   if (polling_ || inbox_.ended()) turn_again();
-  if (polling_) yield();
+  if (polling_) yield(in.exhausted() || out.exhausted());
 }
 
 void Socket::turn_again() {
   if (!std::exchange(turn_due_, true)) driver_set_timer(port_, 0);
 }
 
-void Socket::yield() {
+void Socket::yield(bool long_turn) {
   // Otherwise the next turn would come before the processes that this one has woken.
   erl_drv_consume_timeslice(port_, 100);
-  // A scheduler that runs only ports does not look at the clock, and its timers would stand still.
-  erl_drv_monotonic_time(ERL_DRV_NSEC);
+  // A scheduler that runs only ports does not look at the clock, and its timers would stand still. A look in
+  // every short turn would slow a round trip down.
+  if (long_turn || ++short_turns_ % 32 == 0) erl_drv_monotonic_time(ERL_DRV_NSEC);
 }
 
 // Descriptors are made on first need, as many sockets never wait in one of the directions.
@@ -206,7 +207,7 @@ void Socket::wind_down() {
   watch(readable_, Direction::receive, inbox_.wanted());
   if (in.wants_another_turn() || out.wants_another_turn() || !writable_.is_open()) {
     driver_set_timer(port_, 0);
-    yield();
+    yield(true);
   } else if (give_up_at_ != Clock::time_point::max()) {
     driver_set_timer(port_, std::chrono::ceil<std::chrono::milliseconds>(left).count());
   }

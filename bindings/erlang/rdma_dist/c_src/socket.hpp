@@ -11,7 +11,7 @@ namespace rdma_drv {
 
 /// A port with a connection. It decides when its inbox and outbox get a turn.
 ///
-/// After traffic it polls, a few looks a turn, with a timer of zero that puts it at the back of the
+/// After traffic it polls, one look a turn, with a timer of zero that puts it at the back of the
 /// scheduler's queue. When the library says that this no longer pays, it sleeps on the connection's
 /// descriptors.
 class Socket final : public Port {
@@ -32,7 +32,7 @@ class Socket final : public Port {
   bool ticks_quietly() const;
   void turn();
   void turn_again();
-  void yield();
+  void yield(bool long_turn);
   void watch(Watch& watch, hawser::Direction direction, bool wanted);
   void begin_closing();
   void wind_down();
@@ -44,6 +44,7 @@ class Socket final : public Port {
   Outbox outbox_;
   Watch readable_;
   Watch writable_;
+  unsigned short_turns_ = 0;
   bool turn_due_ = false;
   bool polling_ = false;
   bool gathers_;         // Each send is a system call, so those that follow the first of a turn go together.
