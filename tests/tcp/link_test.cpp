@@ -295,7 +295,11 @@ TEST_F(TcpLink, ADrainedQueueGivesItsPagesBackWithNoFurtherCall) {
   }));
   const std::size_t when_full = test::resident_bytes();
   for (link::Inlet& inlet = receiver.link->inlet(Lane::data); inlet.peek({});) inlet.release();
-  EXPECT_TRUE(eventually([&] { return test::resident_bytes() + (24 << 20) < when_full; }));
+  EXPECT_TRUE(eventually([&] {
+    // Seldom, since each look allocates, and AddressSanitizer holds on to what is freed.
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    return test::resident_bytes() + (24 << 20) < when_full;
+  }));
 }
 
 TEST_F(TcpLink, AFixedWindowNeverGrows) {
