@@ -12,7 +12,10 @@ void expect_interrupted(auto call, Where where = Where::current()) {
   static Interrupter interrupter;
   struct sigaction action {};
   action.sa_handler = [](int) { interrupter.interrupt(); };
+  // ThreadSanitizer runs a handler only once the system call has returned.
+#if !defined(__SANITIZE_THREAD__)
   action.sa_flags = SA_RESTART;
+#endif
   sigaction(SIGUSR2, &action, nullptr);
   for (const bool by_signal : {false, true}) {
     std::atomic<pthread_t> waiter = 0;
