@@ -67,7 +67,7 @@ hawser_compile_by_folder(hawser-objects)
 # With the methods that they call, which can then be inlined.
 set_source_files_properties(src/c/messages.cpp PROPERTIES UNITY_GROUP connection)
 # It runs over whole messages, so it is optimised in every kind of build.
-set_source_files_properties(src/os/hash.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
+set_source_files_properties(src/os/hash.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=address,undefined,thread")
 target_compile_options(hawser-objects PRIVATE -fno-semantic-interposition)
 target_compile_definitions(hawser-objects PRIVATE HAWSER_VERSION="${PROJECT_VERSION}")
 target_include_directories(hawser-objects PRIVATE src include)
