@@ -1,6 +1,6 @@
 #include "os/network.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <netinet/in.h>
