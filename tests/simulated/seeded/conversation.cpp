@@ -134,6 +134,8 @@ void Conversation::close(Party& party, Random random) {
 void Conversation::close_in_background(Party& party) {
   const auto outcome = party.connection.close_in_background();
   party.connection = {};
+  // The link lives on, so revoking under an operation that the peer gave up on would rightly fail it.
+  const Grant kept = party.peer->left_an_operation ? std::move(party.grant) : Grant();
   party.grant = {};
   if (!outcome.is(Errc::would_block)) return static_cast<void>(party.sound(outcome));
   mark(Mark::closed_in_background);
